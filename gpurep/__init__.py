@@ -1,0 +1,32 @@
+"""Find disease signatures in immune repertoires. Each command is a function here."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from gpurep.errors import InputError as InputError
+from gpurep.version import __version__ as __version__
+
+# Loaded on first use, so that `gpurep --help` imports nothing heavy.
+_HOMES: dict[str, str] = {
+}
+__all__ = ["InputError", "__version__", *_HOMES]
+
+
+class _Package(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'gpurep' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Importing the folder `simulate` must not hide the function `simulate`.
+        if not (name in _HOMES and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return __all__
+
+
+sys.modules[__name__].__class__ = _Package

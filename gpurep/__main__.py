@@ -1,0 +1,3 @@
+from gpurep.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Neighbours, complete linkage and consensus."""

@@ -1,0 +1,5 @@
+"""Errors that the user can put right."""
+
+
+class InputError(ValueError):
+    """A bad file or setting. The message gives the place, the cause and the remedy."""

@@ -1,0 +1,1 @@
+"""Sample sheets and vendors' tables, read into one Arrow schema."""

@@ -1,0 +1,1 @@
+"""Selection, models, holdouts, permutations and metrics."""

@@ -1,0 +1,1 @@
+"""Position-specific gapped motifs."""
