@@ -10,6 +10,17 @@ from gpurep.version import __version__ as __version__
 
 # Loaded on first use, so that `gpurep --help` imports nothing heavy.
 _HOMES: dict[str, str] = {
+    "import_": "gpurep.store",
+    "info": "gpurep.store",
+    "export": "gpurep.store",
+    "Store": "gpurep.store",
+    "Filters": "gpurep.store",
+    "neighbors": "gpurep.clustering",
+    "cluster": "gpurep.clustering",
+    "match": "gpurep.motifs",
+    "classify": "gpurep.learn",
+    "predict": "gpurep.learn",
+    "simulate": "gpurep.simulate",
 }
 __all__ = ["InputError", "__version__", *_HOMES]
 

@@ -1,1 +1,5 @@
-"""x"""
+"""Chooses the CPU or the GPU. No code above this folder knows which is there."""
+
+from gpurep.backend.choice import Backend, available_threads, find_gpu, resolve
+
+__all__ = ["Backend", "available_threads", "find_gpu", "resolve"]

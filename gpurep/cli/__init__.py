@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gpurep.cli import learning, stores
 from gpurep.errors import InputError
 from gpurep.version import __version__
 
@@ -16,10 +17,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-_COMMANDS: dict = {
-}
-for _name, _command in _COMMANDS.items():
-    app.command(_name)(_command)
+for _module in (stores, learning):
+    app.add_typer(_module.commands)
 
 
 def _print_version(asked: bool) -> None:
@@ -33,7 +32,9 @@ def _before_any_command(
     context: typer.Context,
     version: Annotated[
         bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
     ] = False,
 ) -> None:
     from gpurep import progress

@@ -1,0 +1,5 @@
+"""Commands that train and apply classifiers."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,77 @@
+"""Runs kernel bodies on CPU threads.
+
+The loops release the GIL and a thread pool hands them work as they come free. That balances
+uneven work better than `prange`, compiles in a third of the time, and lets Ctrl-C through.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+
+from gpurep_kernels.device import Device
+from gpurep_kernels.kernel import Array, Kernel
+
+# Waking a thread costs about as much as this many indices of a light kernel.
+LEAST_INDICES_A_THREAD = 16_384
+PIECES_A_THREAD = 32
+
+body: Callable[..., None]  # bound by Kernel.specialize
+
+
+def _each(start: int, stop: int, team: int, shared: Array, args: tuple) -> None:
+    for index in range(start, stop):
+        body(index, *args)  # noqa: F821
+
+
+def _teams(start: int, stop: int, team: int, shared: Array, args: tuple) -> None:
+    for index in range(start, stop):
+        body(index, team, 0, 1, shared, *args)  # noqa: F821
+
+
+@cache
+def _compiled(kernel: Kernel) -> Callable[..., None]:
+    # Without numba's runtime, arrays are not reference-counted, which threads would fight over.
+    compile_ = numba.njit(nogil=True, cache=True, error_model="numpy", forceinline=True, _nrt=False)
+    return compile_(kernel.specialize(_teams if kernel.lanes else _each))
+
+
+class CpuDevice(Device):
+    """The processor's cores, `threads` at a time."""
+
+    name = "cpu"
+    xp = np
+
+    def __init__(self, threads: int = 1) -> None:
+        self.threads = threads
+        self._pool = ThreadPoolExecutor(max(1, threads - 1))
+
+    def get(self, array: Array) -> np.ndarray:
+        return array
+
+    def teams(self, kernel: Kernel, count: int) -> int:
+        worthwhile = count if kernel.lanes else count // LEAST_INDICES_A_THREAD
+        return max(1, min(self.threads, worthwhile))
+
+    def launch(self, kernel: Kernel, count: int, *args: Any) -> None:
+        loop, teams = _compiled(kernel), self.teams(kernel, count)
+        least = 1 if kernel.lanes else LEAST_INDICES_A_THREAD
+        step = max(least, count // (teams * PIECES_A_THREAD))
+        starts = iter(range(0, count, step))
+
+        def work(team: int) -> None:
+            shared: Array = np.empty(kernel.shared_size, kernel.shared_dtype)
+            try:
+                for start in starts:
+                    loop(start, min(start + step, count), team, shared, args)
+            finally:
+                for _ in starts:  # after an error or Ctrl-C, leave the other threads no work
+                    pass
+
+        others = [self._pool.submit(work, team) for team in range(1, teams)]
+        work(0)
+        for other in others:
+            other.result()

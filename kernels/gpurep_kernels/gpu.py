@@ -1,0 +1,105 @@
+"""Runs kernel bodies as CUDA kernels. The one module that imports CUDA."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import config, cuda
+
+from gpurep_kernels.device import Device
+from gpurep_kernels.kernel import Array, Kernel
+from gpurep_kernels.primitives import barrier
+
+SIMULATED = bool(config.ENABLE_CUDASIM)
+BLOCK_THREADS = 256
+THREADS_A_MULTIPROCESSOR = 2048
+
+# Bound by Kernel.specialize.
+body: Callable[..., None]
+SHARED_SIZE: int
+SHARED_DTYPE: type
+
+if SIMULATED:
+    ALIGNMENT = None  # the simulator refuses any other
+else:
+    from numba.cuda.extending import overload
+
+    ALIGNMENT = 16  # lets the compiler load four shared words at once
+    overload(barrier, target="cuda", strict=False)(lambda: lambda: cuda.syncthreads())
+
+
+def _each(count: int, args: tuple) -> None:
+    for index in range(cuda.grid(1), count, cuda.gridsize(1)):
+        body(index, *args)  # noqa: F821
+
+
+def _teams(count: int, args: tuple) -> None:
+    shared = cuda.shared.array(SHARED_SIZE, SHARED_DTYPE, alignment=ALIGNMENT)  # noqa: F821
+    team, lane, lanes = int(cuda.blockIdx.x), int(cuda.threadIdx.x), int(cuda.blockDim.x)
+    for index in range(team, count, cuda.gridDim.x):
+        body(index, team, lane, lanes, shared, *args)  # noqa: F821
+        cuda.syncthreads()  # the next index reuses the team's memory
+
+
+def grid_loop(kernel: Kernel) -> Callable[..., None]:
+    """The kernel as a Python function of `(count, args)` that numba.cuda can compile."""
+    loop = _teams if kernel.lanes else _each
+    return kernel.specialize(loop, SHARED_SIZE=kernel.shared_size, SHARED_DTYPE=kernel.shared_dtype)
+
+
+@cache
+def _compiled(kernel: Kernel) -> Any:
+    return cuda.jit(cache=True)(grid_loop(kernel))
+
+
+class GpuDevice(Device):
+    """A CUDA GPU, or the simulator.
+
+    Parameters
+    ----------
+    xp
+        CuPy, or NumPy in the simulator.
+    resident_threads
+        Threads that the GPU holds at once. Grids are no larger, and stride over the rest.
+    block_limit
+        Most threads in a block; the simulator is quick only with very few.
+    """
+
+    name = "gpu"
+
+    def __init__(self, xp: Any, resident_threads: int, block_limit: int = 1024) -> None:
+        self.xp = xp
+        self.resident_threads = resident_threads
+        self.block_limit = block_limit
+
+    def get(self, array: Array) -> np.ndarray:
+        return array if self.xp is np else self.xp.asnumpy(array)
+
+    def teams(self, kernel: Kernel, count: int) -> int:
+        threads = self._block_threads(kernel)
+        wanted = count if kernel.lanes else -(-count // threads)
+        return max(1, min(wanted, self.resident_threads // threads))
+
+    def launch(self, kernel: Kernel, count: int, *args: Any) -> None:
+        if count == 0:
+            return
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*Grid size")  # small launches are expected
+            _compiled(kernel)[self.teams(kernel, count), self._block_threads(kernel)](count, args)
+
+    def _block_threads(self, kernel: Kernel) -> int:
+        return min(kernel.lanes or BLOCK_THREADS, self.block_limit)
+
+
+def open_gpu() -> tuple[GpuDevice, str]:
+    """The current GPU and its description. Raises whatever CUDA does if there is none."""
+    if SIMULATED:
+        return GpuDevice(np, resident_threads=4, block_limit=2), "the CUDA simulator"
+    import cupy
+
+    cuda.get_current_device()
+    card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)
+    device = GpuDevice(cupy, card["multiProcessorCount"] * THREADS_A_MULTIPROCESSOR)
+    return device, f"{card['name'].decode()}, {card['totalGlobalMem'] / 2**30:.0f} GiB"

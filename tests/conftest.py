@@ -1,0 +1,49 @@
+"""One suite for every backend: a real GPU if there is one, and otherwise the CUDA simulator."""
+
+import os
+import shutil
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# numba reads this once, when it is imported.
+if not (find_spec("cupy") and shutil.which("nvidia-smi")):
+    os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
+    sys.setswitchinterval(1e-5)  # the simulator's threads poll each other
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("../shared is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cpu():
+    from gpurep_kernels.cpu import CpuDevice
+
+    return CpuDevice(threads=2)
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    from gpurep_kernels.gpu import SIMULATED, open_gpu
+    from tests.support.devices import StrictSimulator
+
+    return StrictSimulator() if SIMULATED else open_gpu()[0]
+
+
+@pytest.fixture(scope="session", params=["cpu", "gpu"])
+def device(request):
+    """Each device in turn. Any function that takes `backend` takes one too."""
+    return request.getfixturevalue(request.param)
