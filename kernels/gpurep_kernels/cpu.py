@@ -47,6 +47,7 @@ class CpuDevice(Device):
 
     def __init__(self, threads: int = 1) -> None:
         self.threads = threads
+        self.batch_rows = threads << 17
         self._pool = ThreadPoolExecutor(max(1, threads - 1))
 
     def get(self, array: Array) -> np.ndarray:

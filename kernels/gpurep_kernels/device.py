@@ -17,10 +17,13 @@ class Device(ABC):
         ``"cpu"`` or ``"gpu"``.
     xp
         NumPy or CuPy. Arrays given to `launch` come from it, or from `put`.
+    batch_rows
+        How many sequences to work on at once: enough to keep it busy, few enough to fit.
     """
 
     name: str
     xp: Any
+    batch_rows: int
 
     def put(self, array: np.ndarray) -> Array:
         """A contiguous array on the device. On a CPU it is no copy, so do not write to it."""

@@ -37,7 +37,7 @@ def _each(count: int, args: tuple) -> None:
 
 def _teams(count: int, args: tuple) -> None:
     shared = cuda.shared.array(SHARED_SIZE, SHARED_DTYPE, alignment=ALIGNMENT)  # noqa: F821
-    team, lane, lanes = int(cuda.blockIdx.x), int(cuda.threadIdx.x), int(cuda.blockDim.x)
+    team, lane, lanes = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
     for index in range(team, count, cuda.gridDim.x):
         body(index, team, lane, lanes, shared, *args)  # noqa: F821
         cuda.syncthreads()  # the next index reuses the team's memory
@@ -73,6 +73,7 @@ class GpuDevice(Device):
         self.xp = xp
         self.resident_threads = resident_threads
         self.block_limit = block_limit
+        self.batch_rows = 32 * resident_threads  # 8.6 M on an H100; fewer on a smaller card
 
     def get(self, array: Array) -> np.ndarray:
         return array if self.xp is np else self.xp.asnumpy(array)

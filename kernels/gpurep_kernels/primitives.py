@@ -74,9 +74,9 @@ _compile_atomic(atomic_min, "min", "umin")
 
 
 @register_jitable
-def lowest_bit(bits: np.uint64) -> int:
+def lowest_bit(bits: np.uint64) -> Any:
     """The place of the lowest set bit; `bits` is not zero."""
-    return int(popcount(np.uint64(~bits & (bits - np.uint64(1)))))
+    return np.int64(popcount(np.uint64(~bits & (bits - np.uint64(1)))))
 
 
 @register_jitable

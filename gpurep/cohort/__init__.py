@@ -1,0 +1,1 @@
+"""The study's design: which samples are compared, and which labels may be exchanged."""

@@ -1,0 +1,153 @@
+"""Exact complete linkage, one distance at a time, with no distance matrix.
+
+Once all clusters closer than `d` have merged, few pairs are exactly `d` apart. One scan lists
+them, and the merges at `d` happen inside that sparse graph: rounds join every two clusters that
+are each other's nearest. Keys (see `pairs`) make the order strict, and so the result unique.
+
+A merged cluster keeps its lower root. Its key to any other cluster is at least that of the two
+roots' old clusters, so edges between surviving roots are all that a round needs to update.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpurep_kernels.device import Device
+from gpurep_kernels.hamming import Packed
+from gpurep_kernels.kernel import Array, kernel
+from gpurep_kernels.pairs import NONE, Edges, bound_above, close_pairs, farthest
+from gpurep_kernels.primitives import atomic_min
+
+EDGES_A_SEQUENCE = 16  # bounds the memory: a denser level is taken in several steps
+NO_KEY = np.uint64(2**64 - 1)
+NO_PARTNER = np.int32(2**31 - 1)
+
+
+class Forest(NamedTuple):
+    """The clusters so far, one entry a sequence. All but the first two mean something at roots."""
+
+    parent: Array  # int32: itself at a root
+    following: Array  # int32: the next member of the cluster
+    last: Array  # int32: the cluster's last member
+    joined: Array  # int32: the root that was taken in this round, or NONE
+    nearest_key: Array  # uint64
+    partner: Array  # int32: the lowest root at the nearest key
+
+
+@kernel
+def _offer(e: int, edges: Edges, forest: Forest) -> None:
+    key = edges.keys[e]
+    for end in (edges.first[e], edges.second[e]):
+        forest.joined[end] = NONE
+        if key < forest.nearest_key[end]:
+            atomic_min(forest.nearest_key, end, key)
+
+
+@kernel
+def _propose(e: int, edges: Edges, forest: Forest) -> None:
+    """Keys all but never collide; the lowest partner settles it alike on every device."""
+    a, b = edges.first[e], edges.second[e]
+    if edges.keys[e] == forest.nearest_key[a]:
+        atomic_min(forest.partner, a, b)
+    if edges.keys[e] == forest.nearest_key[b]:
+        atomic_min(forest.partner, b, a)
+
+
+@kernel
+def _merge(e: int, edges: Edges, forest: Forest) -> None:
+    a, b = edges.first[e], edges.second[e]
+    if forest.partner[a] == b and forest.partner[b] == a:
+        forest.parent[b] = a
+        forest.following[forest.last[a]] = b
+        forest.last[a] = forest.last[b]
+        forest.joined[a] = b
+
+
+@kernel
+def _update(e: int, edges: Edges, forest: Forest, packed: Packed, bound: np.uint64) -> None:
+    a, b = edges.first[e], edges.second[e]
+    key = edges.keys[e] if forest.parent[a] == a and forest.parent[b] == b else NO_KEY
+    for end, other in ((a, b), (b, a)):
+        forest.nearest_key[end], forest.partner[end] = NO_KEY, NO_PARTNER
+        if key < bound and forest.joined[end] != NONE:
+            key = max(key, farthest(packed, forest.following, forest.joined[end], other, bound))
+    edges.keys[e] = key
+    if key >= bound:
+        edges.first[e] = NONE
+
+
+@kernel
+def _find_root(i: int, parent: Array, root: Array) -> None:
+    node = i
+    while parent[node] != node:
+        node = np.int64(parent[node])
+    root[i] = node
+
+
+def _merge_all(device: Device, packed: Packed, forest: Forest, edges: Edges, bound: int) -> None:
+    while len(live := device.xp.flatnonzero(edges.first != NONE)):
+        edges = Edges(*(column[live] for column in edges))
+        device.launch(_offer, len(live), edges, forest)
+        device.launch(_propose, len(live), edges, forest)
+        device.launch(_merge, len(live), edges, forest)
+        device.launch(_update, len(live), edges, forest, packed, np.uint64(bound))
+
+
+def complete_linkage(
+    device: Device,
+    packed: Packed,
+    group_offsets: np.ndarray,
+    limits: np.ndarray,
+    *,
+    least_distance: int = 1,
+    max_edges: int | None = None,
+    advance: Callable[[float], None] = lambda share: None,
+) -> Array:
+    """Each sequence's cluster, numbered from 0 in the order of their first members.
+
+    Parameters
+    ----------
+    group_offsets
+        Where each group starts, and where the last one ends.
+    limits
+        Each group's largest distance within a cluster.
+    least_distance
+        No two sequences of a group are closer than this.
+    max_edges
+        Most pairs to hold at once. It changes the speed, never the result.
+    advance
+        Called with each further share of the work that is done.
+    """
+    xp, count = device.xp, len(packed.hashes)
+    roots = xp.arange(count, dtype=np.int32)
+    forest = Forest(
+        parent=roots.copy(),
+        following=xp.full(count, NONE, np.int32),
+        last=roots.copy(),
+        joined=xp.full(count, NONE, np.int32),
+        nearest_key=xp.full(count, NO_KEY, np.uint64),
+        partner=xp.full(count, NO_PARTNER, np.int32),
+    )
+    limit_of = device.put(np.repeat(limits.astype(np.uint8), np.diff(group_offsets)))
+    first_of_group = device.put(group_offsets.astype(np.int32))
+    max_edges = max_edges or EDGES_A_SEQUENCE * count
+    levels = range(least_distance, int(limits.max(initial=0)) + 1)
+    for level in levels:
+        done, bound = bound_above(level - 1), bound_above(level)
+        while done < bound_above(level):
+            roots = roots[(forest.parent[roots] == roots) & (limit_of[roots] >= level)]
+            offsets = device.get(xp.searchsorted(roots, first_of_group))
+            edges = close_pairs(
+                device, packed, forest.following, roots, offsets, bound,
+                expected=4 * len(roots), limit=max_edges if bound - done > 1 else count**2,
+            )  # fmt: skip
+            if edges is None:
+                bound = (done + bound) // 2
+                continue
+            _merge_all(device, packed, forest, edges, bound)
+            done, bound = bound, min(bound_above(level), bound + 2 * (bound - done))
+        advance(1 / len(levels))
+    root = xp.empty(count, np.int32)
+    device.launch(_find_root, count, forest.parent, root)
+    return (xp.cumsum(root == xp.arange(count), dtype=np.int32) - 1)[root]
