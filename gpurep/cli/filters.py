@@ -1,0 +1,61 @@
+"""The options with which any analysis selects samples and reads."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gpurep.errors import InputError
+
+Locus = Annotated[
+    list[str] | None, typer.Option(help="Use only this locus, such as IGH. Repeat for several.")
+]
+Isotype = Annotated[
+    list[str] | None, typer.Option(help="Use only this isotype, such as IgG. Repeat for several.")
+]
+MinReads = Annotated[int, typer.Option(min=0, help="Leave out samples with fewer reads.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN=VALUE",
+        help="Use only samples with this value in the sheet. Repeat for other values or columns.",
+    ),
+]
+
+
+def _filtered(
+    path: Path,
+    *,
+    locus: Locus = None,
+    isotype: Isotype = None,
+    min_reads: MinReads = 0,
+    where: Where = None,
+) -> Any:
+    from gpurep.store import Filters, open_store
+
+    conditions: dict[str, list[str]] = {}
+    for condition in where or ():
+        column, equals, value = condition.partition("=")
+        if not equals or column.endswith(("!", "<", ">")):
+            raise InputError(f'--where is "{condition}"; write COLUMN=VALUE, as in batch=2.')
+        conditions.setdefault(column.strip().lower(), []).append(value)
+    return open_store(path, Filters(locus or (), isotype or (), min_reads, conditions))
+
+
+def with_filters(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the filter options to a command, and pass it the filtered `Store` as `store`."""
+    _, *options = inspect.signature(_filtered).parameters.values()
+    own = inspect.signature(command, eval_str=True)
+
+    @wraps(command)
+    def filtered_command(*, store: Path, **arguments: Any) -> None:
+        filters = {option.name: arguments.pop(option.name) for option in options}
+        command(store=_filtered(store, **filters), **arguments)
+
+    parameters = [*own.parameters.values(), *options]
+    vars(filtered_command)["__signature__"] = own.replace(parameters=parameters)
+    filtered_command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return filtered_command

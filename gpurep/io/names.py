@@ -1,0 +1,27 @@
+"""Compare names as people type them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+
+def tidy(text: str) -> str:
+    """Return text with single spaces, no invisible marks and one spelling for each accent."""
+    return " ".join(unicodedata.normalize("NFC", re.sub("[\ufeff\u200b]", "", text)).split())
+
+
+def folded(text: str) -> str:
+    """Return what is left of a value when letter case and spaces do not matter."""
+    return tidy(text).casefold().replace(" ", "")
+
+
+def column_key(heading: str) -> str:
+    """Return what is left of a heading when letter case and punctuation do not matter."""
+    return re.sub(r"[\W_]", "", heading).casefold()
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Return names for a message, cut short if there are many."""
+    texts = [str(name) for name in names]
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more

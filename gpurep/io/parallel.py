@@ -1,0 +1,90 @@
+"""Run streams of Arrow data on threads, in order and in bounded memory."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import Any
+
+from gpurep.errors import InputError
+
+# One thread writes all results, so more than these only take memory.
+MOST_THREADS = 8
+WAITING_BYTES = 192 << 20
+
+
+def thread_count(threads: int | None) -> int:
+    """Return how many threads to use, given the user's wish."""
+    if threads is None:
+        has_affinity = hasattr(os, "sched_getaffinity")
+        threads = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    if threads < 1:
+        raise InputError(f"threads is {threads}; give 1 or more.")
+    return min(threads, MOST_THREADS)
+
+
+class _Channel:
+    """A queue from one thread to another that holds about `room` bytes."""
+
+    def __init__(self, room: int) -> None:
+        self.room = room
+        self.items: deque[Any] = deque()
+        self.changed = threading.Condition()
+        self.closed = False
+
+    def fill(self, stream: Iterable[Any]) -> None:
+        try:
+            for item in stream:
+                with self.changed:
+                    self.items.append(item)
+                    self.room -= item.nbytes
+                    self.changed.notify()
+                    self.changed.wait_for(lambda: self.room > 0 or self.closed)
+                    if self.closed:
+                        return
+        finally:
+            self.close()
+
+    def drain(self) -> Generator[Any, None, None]:
+        while True:
+            with self.changed:
+                self.changed.wait_for(lambda: self.items or self.closed)
+                if not self.items:
+                    return
+                item = self.items.popleft()
+                self.room += item.nbytes
+                self.changed.notify()
+            yield item
+
+    def close(self) -> None:
+        with self.changed:
+            self.closed = True
+            self.changed.notify()
+
+
+def chain_ahead(
+    streams: Iterable[Iterable[Any]], threads: int | None = None
+) -> Generator[Any, None, None]:
+    """Like `itertools.chain`, but threads work ahead on later streams. Items have `nbytes`."""
+    workers = thread_count(threads)
+    ahead = workers + 1
+    waiting = iter(streams)
+    running: deque[tuple[_Channel, Future[None]]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            while True:
+                for stream in islice(waiting, ahead - len(running)):
+                    channel = _Channel(WAITING_BYTES // ahead)
+                    running.append((channel, pool.submit(channel.fill, stream)))
+                if not running:
+                    return
+                channel, outcome = running[0]
+                yield from channel.drain()
+                outcome.result()
+                running.popleft()
+        finally:
+            for channel, outcome in running:
+                outcome.cancel()
+                channel.close()
