@@ -21,6 +21,9 @@ _HOMES: dict[str, str] = {
     "classify": "gpurep.learn",
     "predict": "gpurep.learn",
     "simulate": "gpurep.simulate",
+    "run": "gpurep.workflow.study",
+    "demo": "gpurep.workflow.demo",
+    "doctor": "gpurep.workflow.doctor",
 }
 __all__ = ["InputError", "__version__", *_HOMES]
 

@@ -29,6 +29,14 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
+def dengue(shared_data, tmp_path_factory):
+    import gpurep
+
+    sheet = shared_data / "cohort-dengue-igh" / "manifest.tsv"
+    return gpurep.import_(sheet, tmp_path_factory.mktemp("dengue") / "store.h5")
+
+
+@pytest.fixture(scope="session")
 def cpu():
     from gpurep_kernels.cpu import CpuDevice
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -115,7 +116,7 @@ class Clonotypes:
         lots = self.group_offsets[:-1] // device.batch_rows
         words = np.maximum(lengths - 1, 0) // WORD_RESIDUES
         cuts = np.flatnonzero(np.diff(lots + words, prepend=-1, append=-1))
-        for first, stop in zip(cuts[:-1], cuts[1:], strict=True):
+        for first, stop in pairwise(cuts):
             offsets = self.group_offsets[first : stop + 1]
             places = self.junctions.offsets[offsets[0] : offsets[-1] + 1]
             letters = self.junctions.letters[places[0] : places[-1]]

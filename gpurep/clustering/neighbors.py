@@ -99,7 +99,7 @@ def neighbors(
     max_mismatches: int = 1,
     ignore_genes: bool = False,
     region: str = "junction",
-    max_pairs: int = MAX_PAIRS,
+    max_pairs: int | None = None,
     output: AnyPath | None = None,
     force: bool = False,
     backend: Backend = "auto",
@@ -114,7 +114,7 @@ def neighbors(
     region
         ``"junction"``, or ``"cdr3"`` to leave the two anchors out of distances.
     max_pairs
-        Refuse, rather than fill the memory, if there are more pairs.
+        Refuse, rather than fill the memory, if there are more pairs (50 million).
     output
         A TSV file for the pairs; `force` replaces an existing one.
     backend, threads
@@ -122,6 +122,7 @@ def neighbors(
     """
     if max_mismatches < 0 or max_mismatches != int(max_mismatches):
         raise InputError(f"max_mismatches is {max_mismatches}; give a whole number, 0 or more.")
+    max_pairs = MAX_PAIRS if max_pairs is None else max_pairs
     trim, store = region_trim(region), open_store(store)
     with output_file(output, force=force, inputs=[store]) if output else nullcontext() as draft:
         cost = CORE_SECONDS_A_PAIR[bool(ignore_genes)] * float(store.samples["rows"].sum()) ** 2

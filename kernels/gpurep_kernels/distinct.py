@@ -20,7 +20,7 @@ class Distinct(NamedTuple):
 
 @register_jitable
 def _compare(sequences: Ragged, i: int, j: int) -> int:
-    """Negative, zero or positive, as sequence `i` sorts before, with or after an equally long `j`."""
+    """Below, at or above zero, as `i` sorts before, with or after the equally long `j`."""
     start, other = sequences.offsets[i], sequences.offsets[j]
     for place in range(sequences.offsets[i + 1] - start):
         order = np.int64(sequences.letters[start + place]) - np.int64(

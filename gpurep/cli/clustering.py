@@ -1,0 +1,93 @@
+"""Commands that compare and cluster junctions."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+import gpurep
+from gpurep.cli.filters import with_filters
+from gpurep.cli.options import (
+    Backend,
+    BackendName,
+    Force,
+    OutputFile,
+    OutputFolder,
+    StorePath,
+    Threads,
+)
+
+commands = typer.Typer()
+
+
+class RegionName(StrEnum):
+    junction = "junction"
+    cdr3 = "cdr3"
+
+
+Region = Annotated[RegionName, typer.Option(help="cdr3 leaves the two anchors out of distances.")]
+
+
+@commands.command()
+@with_filters
+def neighbors(
+    store: StorePath,
+    output: OutputFile,
+    max_mismatches: Annotated[int, typer.Option(help="The largest Hamming distance.")] = 1,
+    ignore_genes: Annotated[
+        bool, typer.Option("--ignore-genes", help="Compare junctions whatever their V and J genes.")
+    ] = False,
+    region: Region = RegionName.junction,
+    max_pairs: Annotated[
+        int | None, typer.Option(min=1, help="Refuse if there are more.  [default: 50 million]")
+    ] = None,
+    backend: Backend = BackendName.auto,
+    threads: Threads = None,
+    force: Force = False,
+) -> None:
+    """List all pairs of clonotypes within a Hamming distance."""
+    found = gpurep.neighbors(
+        store,
+        max_mismatches=max_mismatches,
+        ignore_genes=ignore_genes,
+        region=region,
+        max_pairs=max_pairs,
+        output=output,
+        force=force,
+        backend=backend,
+        threads=threads,
+    )
+    things = "junctions" if ignore_genes else "clonotypes"
+    print(f"{len(found):,} pairs among {len(found.clonotype_table):,} {things}: {output}")
+
+
+@commands.command()
+@with_filters
+def cluster(
+    store: StorePath,
+    output: OutputFolder,
+    threshold: Annotated[
+        float, typer.Option(help="The largest fraction of mismatches within a cluster.")
+    ] = 0.15,
+    min_subjects: Annotated[
+        int, typer.Option(help="Keep clusters that occur in this many subjects.")
+    ] = 1,
+    region: Region = RegionName.junction,
+    backend: Backend = BackendName.auto,
+    threads: Threads = None,
+    force: Force = False,
+) -> None:
+    """Cluster junctions by exact complete linkage."""
+    found = gpurep.cluster(
+        store,
+        threshold=threshold,
+        min_subjects=min_subjects,
+        region=region,
+        output=output,
+        force=force,
+        backend=backend,
+        threads=threads,
+    )
+    print(
+        f"{len(found.cluster_table):,} clusters of {len(found.member_table):,} clonotypes: {output}"
+    )

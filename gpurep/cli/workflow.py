@@ -1,0 +1,5 @@
+"""Commands that tie the analyses together."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,142 @@
+"""The `match` command: the reads that carry any of some motifs, and counts by subject."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gpurep.backend import Backend, resolve
+from gpurep.errors import InputError
+from gpurep.io.arrays import ragged
+from gpurep.io.output import AnyPath, output_file, write_table
+from gpurep.motifs.notation import Motif
+from gpurep.progress import stage
+from gpurep.store import READ_COLUMNS, Store, airr_table, open_store
+from gpurep_kernels import matching
+from gpurep_kernels.device import Device
+from gpurep_kernels.matching import AnchoredReads
+
+COLUMNS = ("sample", "count", "sequence_aa", "junction_aa", "junction_start_aa")
+CORE_SECONDS_A_READ_AND_MOTIF = 1e-9
+
+
+@dataclass(frozen=True, repr=False)
+class Matches:
+    """What some motifs match in a store.
+
+    Attributes
+    ----------
+    rows
+        The reads that match any motif, as row numbers of the store's selected reads.
+    sample_reads
+        Summed counts of matching reads, by (row of `store.samples`, motif).
+    """
+
+    store: Store
+    motifs: list[Motif]
+    rows: np.ndarray
+    sample_reads: np.ndarray
+
+    def __repr__(self) -> str:
+        return f"Matches({len(self.rows):,} rows for {len(self.motifs):,} motifs)"
+
+    @cached_property
+    def counts(self) -> pd.DataFrame:
+        """`motif`, `label`, `subject`, `reads`: every subject under each of its labels."""
+        samples = self.store.samples
+        keys = [samples["label"].fillna(""), samples["subject"]]
+        wide = pd.DataFrame(self.sample_reads, columns=list(map(str, self.motifs))).groupby(keys)
+        long = wide.sum().melt(var_name="motif", value_name="reads", ignore_index=False)
+        return long.reset_index()[["motif", "label", "subject", "reads"]]
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """`motif`, `label`, the `subjects` that carry it, `of` how many, and their `reads`."""
+        by_label = self.counts.groupby(["motif", "label"], sort=False)["reads"]
+        return by_label.agg(subjects=np.count_nonzero, of="size", reads="sum").reset_index()
+
+    @cached_property
+    def reads(self) -> pd.DataFrame:
+        """The matching reads, each once, in the columns that `export` writes."""
+        return pa.concat_tables(self.read_tables()).to_pandas()
+
+    def read_tables(self) -> Iterator[pa.Table]:
+        """`reads` in pieces; there is always at least one."""
+        done = 0
+        for batch in self.store.batches(READ_COLUMNS, 65_536):
+            first, stop = np.searchsorted(self.rows, [done, done + batch.num_rows])
+            yield airr_table(self.store, batch.take(self.rows[first:stop] - done))
+            done += batch.num_rows
+
+
+def match(
+    store: Store | AnyPath,
+    motifs: str | Iterable[str],
+    *,
+    output: AnyPath | None = None,
+    counts_output: AnyPath | None = None,
+    force: bool = False,
+    backend: Backend = "auto",
+    threads: int | None = None,
+) -> Matches:
+    """Match position-specific gapped motifs (Apeltsin 2017) against every read, in one pass.
+
+    Parameters
+    ----------
+    motifs
+        One motif or several, such as ``"(TNE,14),(DTA,6),(CAR,0)"``. A read that does not cover
+        a position does not match there.
+    output, counts_output
+        TSV files for the result's `reads` and `counts`; `force` replaces existing ones.
+    backend, threads
+        Where to compute. Every choice gives the same matches.
+    """
+    parsed = list(dict.fromkeys(map(Motif.parse, [motifs] if isinstance(motifs, str) else motifs)))
+    if not parsed:
+        raise InputError("No motif was given. Give one such as (TNE,14),(DTA,6),(CAR,0).")
+    store = open_store(store)
+    if output and counts_output and Path(output).resolve() == Path(counts_output).resolve():
+        raise InputError(f"{output} is named for both the reads and the counts. Give two files.")
+    with ExitStack() as outputs:
+        draft, counts_draft = (
+            path and outputs.enter_context(output_file(path, force=force, inputs=[store]))
+            for path in (output, counts_output)
+        )
+        cost = CORE_SECONDS_A_READ_AND_MOTIF * len(parsed) * float(store.samples["rows"].sum())
+        result = match_store(store, parsed, resolve(backend, threads, core_seconds=cost))
+        if draft:
+            write_table(result.read_tables(), draft)
+        if counts_draft:
+            write_table(result.counts, counts_draft)
+    return result
+
+
+def match_store(store: Store, motifs: Sequence[Motif], device: Device) -> Matches:
+    """Stream the store's reads past the motifs."""
+    probes = matching.compile_probes(device, [motif.sites for motif in motifs])
+    sample_reads = np.zeros((len(store.samples), len(motifs)), np.int64)
+    rows, done = [], 0
+    with stage("Matching", store.samples["rows"].sum()) as advance:
+        for batch in store.batches(COLUMNS, device.batch_rows):
+            samples = batch["sample"].to_numpy()
+            first, stop = int(samples[0]), int(samples[-1]) + 1
+            owners, weights = device.put(samples - first), device.put(batch["count"].to_numpy())
+            reads = AnchoredReads(*map(device.put, anchored_reads(batch)))
+            hits, totals = matching.match(device, reads, probes, owners, weights, stop - first)
+            sample_reads[first:stop] += totals[:, : len(motifs)]
+            rows.append(hits + done)
+            done += batch.num_rows
+            advance(batch.num_rows)
+    return Matches(store, list(motifs), np.concatenate(rows), sample_reads)
+
+
+def anchored_reads(reads: pa.RecordBatch | pa.Table) -> AnchoredReads:
+    """Whole reads on the host, anchored on the junction's first and last residues."""
+    spans = (np.diff(ragged(reads["junction_aa"])[1]) - 1).astype(np.uint8)
+    starts = reads["junction_start_aa"].to_numpy()
+    return AnchoredReads(*ragged(reads["sequence_aa"]), starts, spans)

@@ -1,0 +1,140 @@
+"""The kernels against brute force and SciPy, on every device."""
+
+from collections import Counter
+from itertools import combinations, product
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gpurep_kernels import pairs
+from gpurep_kernels.consensus import consensus
+from gpurep_kernels.cpu import CpuDevice
+from gpurep_kernels.distinct import distinct
+from gpurep_kernels.hamming import Ragged, pack
+from gpurep_kernels.linkage import complete_linkage
+from tests.clustering.naive import family, hamming, partition, scipy_clusters
+
+
+def ragged(device, texts):
+    letters = np.array(list("".join(texts).encode()), np.uint8)
+    return Ragged(device.put(letters), device.put(np.cumsum([0, *map(len, texts)])))
+
+
+def texts_of(device, sequences):
+    letters, offsets = map(device.get, sequences)
+    return [part.tobytes().decode() for part in np.split(letters, offsets[1:-1])]
+
+
+def packed_groups(device, groups, trim=0):
+    texts = [text for group in groups for text in group]
+    packed = pack(device, ragged(device, texts), max(map(len, texts)), trim)
+    return texts, packed, np.cumsum([0, *map(len, groups)])
+
+
+def check_linkage(device, groups, limits, trim=0, **options):
+    texts, packed, offsets = packed_groups(device, groups, trim)
+    labels = complete_linkage(
+        device, packed, offsets, np.array(limits), least_distance=1 - trim, **options
+    )
+    labels = np.split(device.get(labels), offsets[1:-1])
+    for group, limit, found in zip(groups, limits, labels, strict=True):
+        assert partition(group, found) == scipy_clusters(group, limit, trim)
+    assert sum(len(set(found)) for found in labels) == max(map(max, labels)) + 1 <= len(texts)
+
+
+def check_neighbors(device, groups, radius):
+    texts, packed, offsets = packed_groups(device, groups)
+    expected = [
+        (i, j, apart)
+        for start, stop in zip(offsets, offsets[1:], strict=False)  # noqa: RUF007
+        for i, j in combinations(range(start, stop), 2)
+        if (apart := hamming(texts[i], texts[j])) <= radius
+    ]
+    found = pairs.neighbors(device, packed, offsets, radius, limit=len(expected))
+    assert list(zip(*found, strict=True)) == expected
+    if expected:
+        assert pairs.neighbors(device, packed, offsets, radius, limit=len(expected) - 1) is None
+
+
+@st.composite
+def random_groups(draw):
+    random = np.random.default_rng(draw(st.integers(0, 2**32)))
+    lengths = draw(st.lists(st.sampled_from([3, 8, 17, 32, 33, 65, 128]), min_size=1, max_size=3))
+    alphabet = draw(st.sampled_from(["AC", "AQWY", "ACDEFGHIKLMNPQRSTVWY"]))
+    rate = draw(st.sampled_from([0.02, 0.1, 0.5]))
+    return [family(random, random.integers(1, 90), n, alphabet, rate) for n in lengths]
+
+
+@settings(max_examples=150)
+@given(random_groups(), st.floats(0, 1), st.integers(0, 1), st.sampled_from([None, 40]))
+def test_linkage_equals_scipy(cpu, groups, threshold, trim, max_edges):
+    limits = [int(threshold * (len(group[0]) - 2 * trim)) for group in groups]
+    check_linkage(cpu, groups, limits, trim, max_edges=max_edges)
+
+
+@settings(max_examples=40)
+@given(random_groups(), st.integers(0, 128))
+def test_neighbors_equal_brute_force(cpu, groups, radius):
+    check_neighbors(cpu, groups, radius)
+
+
+@pytest.mark.parametrize(("trim", "max_edges"), [(0, None), (1, 12)])
+def test_linkage_on_every_device(device, trim, max_edges):
+    random = np.random.default_rng(trim)
+    groups = [family(random, 40, 9, "AQWY", 0.15), ["CARW"], family(random, 14, 40, rate=0.03)]
+    check_linkage(device, groups, [4, 1, 3], trim, max_edges=max_edges)
+
+
+def test_neighbors_on_every_device(device, monkeypatch):
+    monkeypatch.setattr(pairs, "TASK_ROWS", 14)
+    monkeypatch.setattr(pairs, "TASK_COLUMNS", 37)
+    random = np.random.default_rng(0)
+    check_neighbors(
+        device, [family(random, 70, 12), ["CARW"], family(random, 12, 70, rate=0.02)], 3
+    )
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_groups_that_cross_tiles_and_tasks(threads, monkeypatch):
+    monkeypatch.setattr(pairs, "TASK_COLUMNS", 700)
+    group = family(np.random.default_rng(1), 1500, 14, rate=0.2)
+    assert len(group) > 2 * pairs.TILE
+    check_linkage(CpuDevice(threads), [group], [8])
+    check_neighbors(CpuDevice(threads), [group[:800]], 3)
+
+
+def test_a_level_too_dense_to_hold_is_taken_in_steps(cpu):
+    grid = ["CAR" + "".join(letters) + "W" for letters in product("ACDEFGHIKLMN", repeat=3)]
+    check_linkage(cpu, [grid], [2], max_edges=2000)
+
+
+@pytest.mark.parametrize("hash_bits", [1, 56])
+def test_distinct_is_exact_and_ignores_row_order_even_if_hashes_collide(device, hash_bits):
+    random = np.random.default_rng(2)
+    rows = [(random.integers(3), "".join(random.choice(list("AC"), 3))) for _ in range(50)]
+    results = []
+    for order in (rows, rows[::-1]):
+        groups, texts = zip(*order, strict=True)
+        found = distinct(device, ragged(device, texts), device.put(np.array(groups)), 3, hash_bits)
+        kept = list(zip(device.get(found.groups), texts_of(device, found.sequences), strict=True))
+        assert sorted(kept) == sorted(set(rows))
+        assert [kept[index] for index in device.get(found.of_row)] == order
+        results.append(kept)
+    assert results[0] == results[1]
+
+
+def test_consensus_takes_the_commonest_letter_and_then_the_earliest(device):
+    random = np.random.default_rng(3)
+    clusters = [family(random, size, 6, "ACDWY", 0.6) for size in (1, 2, 2, 3, 4, 5, 9, 20)]
+    texts = [text for cluster in clusters for text in cluster]
+    members = device.put(np.arange(len(texts), dtype=np.int32))
+    offsets = device.put(np.cumsum([0, *map(len, clusters)]))
+    expected = [
+        "".join(
+            Counter(sorted(column)).most_common(1)[0][0] for column in zip(*cluster, strict=True)
+        )
+        for cluster in clusters
+    ]
+    assert texts_of(device, consensus(device, ragged(device, texts), members, offsets)) == expected
