@@ -1,5 +1,113 @@
 """Commands that train and apply classifiers."""
 
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+import gpurep
+from gpurep.cli import options
+from gpurep.cli.filters import with_filters
+from gpurep.cli.options import BackendName
+
 commands = typer.Typer()
+
+
+@commands.command()
+@with_filters
+def classify(
+    store: options.StorePath,
+    case: Annotated[str, typer.Option(metavar="LABEL", help="The label of the cases.")],
+    output: options.OutputFolder,
+    control: Annotated[
+        str | None,
+        typer.Option(metavar="LABEL", help="The label of the controls.  [default: all others]"),
+    ] = None,
+    holdouts: Annotated[
+        int | None,
+        typer.Option(min=1, help="Holdouts of 20%.  [default: 100; 1,000 with the preset]"),
+    ] = None,
+    permutations: Annotated[
+        int, typer.Option(min=0, help="Permutations for the p-value; 0 skips the test.")
+    ] = 199,
+    preset: Annotated[
+        str | None, typer.Option(metavar="shemesh", help="The pipeline of Shemesh 2021.")
+    ] = None,
+    depth: Annotated[
+        str | None,
+        typer.Option(
+            metavar="equal|raw|N",
+            help="Reads used from each sample.  [default: equal; raw with the preset]",
+        ),
+    ] = None,
+    keep: Annotated[
+        str | None,
+        typer.Option(metavar="N|cv", help="Features left by the preset.  [default: 300]"),
+    ] = None,
+    solver: Annotated[
+        str, typer.Option(metavar="auto|native|cuml", help="What does the final fit.")
+    ] = "auto",
+    save_matrix: Annotated[
+        bool, typer.Option("--save-matrix", help="Also write the feature matrix.")
+    ] = False,
+    seed: options.Seed = 0,
+    backend: options.Backend = BackendName.auto,
+    threads: options.Threads = None,
+    force: options.Force = False,
+) -> None:
+    """Tell cases from controls, and measure how well and how surely."""
+    result = gpurep.classify(
+        store,
+        case,
+        control=control,
+        output=output,
+        holdouts=holdouts,
+        permutations=permutations,
+        preset=preset,
+        depth=_number_or_word(depth),
+        keep=_number_or_word(keep),
+        solver=solver.lower(),
+        save_matrix=save_matrix,
+        seed=seed,
+        backend=backend,
+        threads=threads,
+        force=force,
+    )
+    print(result.representations.to_string(index=False, float_format="%.3f"))
+    print(_verdict(result.summary))
+    print(f"Wrote {output}")
+
+
+@commands.command()
+@with_filters
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.h5 from `classify`.")],
+    store: options.StorePath,
+    output: options.OutputFile,
+    backend: options.Backend = BackendName.auto,
+    threads: options.Threads = None,
+    force: options.Force = False,
+) -> None:
+    """Give each sample its probability of being a case."""
+    result = gpurep.predict(
+        model, store, output=output, force=force, backend=backend, threads=threads
+    )
+    print(f"Wrote {len(result):,} predictions to {output}")
+
+
+def _number_or_word(text: str | None) -> int | str | None:
+    if text is None:
+        return None
+    digits = text.replace(",", "").strip()
+    return int(digits) if digits.isdecimal() else text.strip().lower()
+
+
+def _verdict(summary: dict[str, Any]) -> str:
+    tested = "" if summary["p_value"] is None else f", p = {summary['p_value']:.3g}"
+    batch = "" if summary["batch_auc"] is None else f", of batch alone {summary['batch_auc']:.3f}"
+    return (
+        f"AUC {summary['auc']:.3f}, F1 {summary['f1']:.3f}{tested} "
+        f"({summary['case_subjects']} case and {summary['control_subjects']} control subjects).\n"
+        f"AUC with permuted training labels {summary['null_auc']:.3f}, "
+        f"of depth alone {summary['depth_auc']:.3f}{batch}."
+    )

@@ -1,0 +1,90 @@
+"""Frequencies of the clusters that subjects share (Shemesh 2021, 2.3.3)."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from gpurep.backend import Backend
+from gpurep.clustering.assign import assign
+from gpurep.clustering.consensus import consensus, count_subjects, members_by_cluster
+from gpurep.clustering.linkage import link
+from gpurep.features.encoder import Encoder, frequencies
+from gpurep.features.repertoires import Repertoires
+from gpurep_kernels.device import Device
+
+DESCRIPTION = ["v_gene", "j_gene", "consensus"]
+
+
+class ClusterEncoder(Encoder):
+    """`fit` clusters by complete linkage and freezes each cluster's consensus.
+
+    `transform` gives a read to the nearest consensus within `threshold`. The samples that were
+    clustered are treated like new ones, so a model meets the same features in both.
+
+    Parameters
+    ----------
+    threshold
+        Largest fraction of mismatches between two members, 0 to 1.
+    min_subjects
+        Keep the clusters whose members come from at least this many subjects.
+    ignore_genes
+        Compare all junctions of one length, whatever their V and J genes.
+    region
+        ``"junction"``, or ``"cdr3"`` to leave the two anchors out of distances.
+    presence
+        Count a cluster once in a sample, however many of its reads or clonotypes are there.
+    chain, unit
+        See `Encoder`.
+    """
+
+    def __init__(
+        self,
+        threshold: float = 0.15,
+        min_subjects: int = 2,
+        *,
+        ignore_genes: bool = False,
+        region: str = "junction",
+        presence: bool = False,
+        chain: str | None = None,
+        unit: str = "reads",
+        backend: Backend = "auto",
+    ) -> None:
+        self.threshold, self.min_subjects = threshold, min_subjects
+        self.ignore_genes, self.region, self.presence = ignore_genes, region, presence
+        self.chain, self.unit, self.backend = chain, unit, backend
+
+    def _find(self, X: Repertoires, device: Device) -> pd.DataFrame:
+        found = pd.DataFrame(columns=DESCRIPTION, dtype=object)
+        if X.reads.num_rows:
+            clonotypes = X.clonotypes(device, self.ignore_genes)
+            labels = link(clonotypes, self.threshold, device, self.region)
+            subjects = count_subjects(
+                labels[clonotypes.of_read],
+                X.subjects.astype(np.int32)[X.sample_of_read],
+                int(labels.max()) + 1,
+                device,
+            )
+            # The widely shared come first, and so win the reads that are as near to two.
+            kept = np.flatnonzero(subjects >= self.min_subjects)
+            kept = kept[np.argsort(-subjects[kept], kind="stable")]
+            ids = np.full(len(subjects), -1, np.int32)
+            ids[kept] = np.arange(len(kept))
+            if len(kept):
+                members, offsets = members_by_cluster(ids[labels], device)
+                genes = clonotypes.table().select(DESCRIPTION[:2]).take(members[offsets[:-1]])
+                centres = consensus(clonotypes, members, offsets, device)
+                found = genes.append_column("consensus", centres).to_pandas().astype(object)
+        found = found.drop_duplicates()
+        names = (found["v_gene"] + " " + found["j_gene"] + " " + found["consensus"]).str.strip()
+        return found.assign(feature=names + f" {self.threshold:g}")[["feature", *DESCRIPTION]]
+
+    def _measure(self, X: Repertoires, device: Device) -> sparse.csr_array:
+        clonotypes = X.clonotypes(device, self.ignore_genes)
+        nearest = assign(clonotypes, self.features_, self.threshold, device, self.region)
+        clusters, weights = nearest[clonotypes.of_read], X.weights(self.unit, device)
+        rows = np.flatnonzero(clusters >= 0)
+        sums = sparse.csr_array(
+            (weights[rows], (X.sample_of_read[rows], clusters[rows])),
+            shape=(len(X), len(self.features_)),
+        )
+        return frequencies(sums > 0 if self.presence else sums, X.totals(weights))

@@ -1,0 +1,111 @@
+"""The k-mers of CDR3s: their frequencies, and their Atchley factors (Shemesh 2021, 2.3.2)."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from gpurep.backend import Backend
+from gpurep.errors import InputError
+from gpurep.features.encoder import Encoder
+from gpurep.features.repertoires import Repertoires
+from gpurep.io.arrays import ragged
+from gpurep_kernels.device import Device
+from gpurep_kernels.hamming import Ragged
+from gpurep_kernels.learning.kmers import count_kmers
+
+LONGEST_K = 4
+WHOLE_CLONOTYPE = 1 << 20  # k-mers are counted in integers, which add up alike on any device
+
+FACTOR_NAMES = ("polarity", "structure", "size", "codons", "charge")
+ATCHLEY_FACTORS = {  # Atchley et al. 2005
+    "A": (-0.591, -1.302, -0.733, 1.570, -0.146),
+    "C": (-1.343, 0.465, -0.862, -1.020, -0.255),
+    "D": (1.050, 0.302, -3.656, -0.259, -3.242),
+    "E": (1.357, -1.453, 1.477, 0.113, -0.837),
+    "F": (-1.006, -0.590, 1.891, -0.397, 0.412),
+    "G": (-0.384, 1.652, 1.330, 1.045, 2.064),
+    "H": (0.336, -0.417, -1.673, -1.474, -0.078),
+    "I": (-1.239, -0.547, 2.131, 0.393, 0.816),
+    "K": (1.831, -0.561, 0.533, -0.277, 1.648),
+    "L": (-1.019, -0.987, -1.505, 1.266, -0.912),
+    "M": (-0.663, -1.524, 2.219, -1.005, 1.212),
+    "N": (0.945, 0.828, 1.299, -0.169, 0.933),
+    "P": (0.189, 2.081, -1.628, 0.421, -1.392),
+    "Q": (0.931, -0.179, -3.005, -0.503, -1.853),
+    "R": (1.538, -0.055, 1.502, 0.440, 2.897),
+    "S": (-0.228, 1.399, -4.760, 0.670, -2.647),
+    "T": (-0.032, 0.326, 2.213, 0.908, 1.313),
+    "V": (-1.337, -0.279, -0.544, 1.242, -1.262),
+    "W": (-0.595, 0.009, 0.672, -2.128, -0.184),
+    "Y": (0.260, 0.830, 3.097, -0.838, 1.512),
+}
+RESIDUES = "".join(ATCHLEY_FACTORS)
+
+
+class KmerEncoder(Encoder):
+    """Frequencies of the overlapping k-mers of CDR3s (junctions without their two anchors).
+
+    Parameters
+    ----------
+    k
+        Residues in a k-mer, 1 to 4.
+    chain, unit
+        See `Encoder`.
+    """
+
+    def __init__(
+        self,
+        k: int = 3,
+        *,
+        chain: str | None = None,
+        unit: str = "reads",
+        backend: Backend = "auto",
+    ) -> None:
+        self.k, self.chain, self.unit, self.backend = k, chain, unit, backend
+
+    def _find(self, X: Repertoires, device: Device) -> pd.DataFrame:
+        seen = self._frequencies(X, device).any(axis=0)
+        return pd.DataFrame({"feature": self._kmers()[seen]})
+
+    def _measure(self, X: Repertoires, device: Device) -> np.ndarray:
+        columns = self._kmers().get_indexer(self.features_["feature"])
+        return self._frequencies(X, device)[:, columns]
+
+    def _kmers(self) -> pd.Index:
+        if not 1 <= self.k <= LONGEST_K:
+            raise InputError(f"k is {self.k}; give 1 to {LONGEST_K}.")
+        return pd.Index(list(map("".join, product(RESIDUES, repeat=self.k))))
+
+    def _frequencies(self, X: Repertoires, device: Device) -> np.ndarray:
+        def count() -> np.ndarray:
+            self._kmers()
+            scale = WHOLE_CLONOTYPE if self.unit == "clonotypes" else 1
+            weights = np.rint(X.weights(self.unit, device) * scale).astype(np.int64)
+            junctions = Ragged(*map(device.put, ragged(X.reads["junction_aa"])))
+            edges = np.searchsorted(X.sample_of_read, np.arange(len(X) + 1))
+            counts = count_kmers(device, junctions, edges, weights, RESIDUES, self.k, trim=1)
+            return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+
+        return X.remember(("kmers", self.k, self.unit), count)
+
+
+class AtchleyEncoder(KmerEncoder):
+    """Means over a sample's k-mers of each position's Atchley factors, and of their products.
+
+    Features are named like ``charge 2`` and ``size 1 x charge 3``. The parameters are those of
+    `KmerEncoder`.
+    """
+
+    def _find(self, X: Repertoires, device: Device) -> pd.DataFrame:
+        names = [f"{name} {place + 1}" for place in range(self.k) for name in FACTOR_NAMES]
+        pairs = [f"{names[a]} x {names[b]}" for a, b in np.transpose(np.triu_indices(len(names)))]
+        return pd.DataFrame({"feature": names + pairs})
+
+    def _measure(self, X: Repertoires, device: Device) -> np.ndarray:
+        table = np.array(list(ATCHLEY_FACTORS.values()))
+        residues = np.indices((len(RESIDUES),) * self.k).reshape(self.k, -1).T
+        factors = table[residues].reshape(len(residues), -1)
+        first, second = np.triu_indices(factors.shape[1])
+        terms = np.hstack([factors, factors[:, first] * factors[:, second]])
+        return np.einsum("sk,kf->sf", self._frequencies(X, device), terms)

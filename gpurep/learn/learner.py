@@ -1,0 +1,65 @@
+"""What the holdouts need of a way of learning."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gpurep_kernels.device import Device
+
+CELLS_AT_ONCE = {"cpu": 1 << 23, "gpu": 1 << 26}  # fits x features
+
+
+@dataclass
+class Fits:
+    """Linear models, one for each row of some roles.
+
+    Attributes
+    ----------
+    scores
+        Every sample's log-odds; only those of held-out samples are estimates.
+    weights, selected
+        Fits x features, if they were asked for.
+    parts
+        The scores of each (chain, representation) by itself, where they come at no cost.
+    """
+
+    scores: np.ndarray
+    weights: np.ndarray | None = None
+    selected: np.ndarray | None = None
+    parts: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """The model of all samples."""
+
+    weights: np.ndarray
+    intercept: float
+    solver: str
+
+
+class Learner(ABC):
+    """Holds a feature matrix, and fits it under any roles. A fit sees its training rows only."""
+
+    device: Device
+    width: int
+    fits_a_thread: int  # enough to outweigh a launch, few enough for progress to show
+
+    @abstractmethod
+    def fit(self, roles: np.ndarray, *, describe: bool = False) -> Fits:
+        """One model for each row of `roles`, whatever the other rows."""
+
+    @abstractmethod
+    def fit_all(self, is_case: np.ndarray, solver: str) -> Linear:
+        """The model of all samples."""
+
+    def fit_in_lots(self, roles: np.ndarray, *, describe: bool = False) -> Iterator[Fits]:
+        """`fit`, for as many rows at a time as suit the device."""
+        fitting = CELLS_AT_ONCE[self.device.name] // max(self.width, 100 * roles.shape[1])
+        threads = getattr(self.device, "threads", None)
+        size = min(fitting, self.fits_a_thread * threads) if threads else fitting
+        size = max(size, threads or 1)
+        for first in range(0, len(roles), size):
+            yield self.fit(roles[first : first + size], describe=describe)

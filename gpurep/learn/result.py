@@ -1,0 +1,70 @@
+"""What `classify` found, and its folder."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from scipy import sparse
+
+from gpurep.io.output import write_table
+from gpurep.learn.model import Model
+
+MODEL_FILE = "model.h5"
+TABLES = ("holdouts", "scores", "samples", "features", "representations", "permutations")
+FEATURES_AT_ONCE = 5000
+
+
+@dataclass(frozen=True)
+class Classification:
+    """The result of `classify`. Each frame is also a TSV file; docs/classification.md has columns.
+
+    Attributes
+    ----------
+    summary
+        `auc`, `f1`, `null_auc`, `p_value` and the rest of `summary.json`.
+    holdouts, scores, samples
+        One row for each holdout, each held-out sample of each holdout, and each sample.
+    features, matrix
+        One row for each feature, and the values as samples x features.
+    representations
+        How each representation and chain does by itself.
+    permutations
+        The mean AUC under each permutation of the labels.
+    model
+        Trained on all samples, for `predict`.
+    """
+
+    summary: dict[str, Any]
+    holdouts: pd.DataFrame
+    scores: pd.DataFrame
+    samples: pd.DataFrame
+    features: pd.DataFrame
+    representations: pd.DataFrame
+    permutations: pd.DataFrame
+    matrix: sparse.csr_array
+    model: Model
+
+    def __repr__(self) -> str:
+        return f"Classification(auc={self.summary['auc']:.3f}, p_value={self.summary['p_value']})"
+
+    def write(self, folder: Path, *, matrix: bool = False) -> None:
+        """Write the files into an existing folder; `matrix` adds `matrix.tsv.gz`."""
+        text = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)
+        (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
+        for name in TABLES:
+            write_table(getattr(self, name), folder / f"{name}.tsv")
+        self.model.save(folder / MODEL_FILE)
+        if matrix:
+            write_table(self._matrix_rows(), folder / "matrix.tsv.gz")
+
+    def _matrix_rows(self) -> Iterator[pd.DataFrame]:
+        names = self.features[["feature", "representation", "chain"]]
+        by_feature = sparse.csr_array(self.matrix.T)
+        for first in range(0, len(names), FEATURES_AT_ONCE):
+            rows = slice(first, first + FEATURES_AT_ONCE)
+            values = pd.DataFrame(by_feature[rows].toarray(), names.index[rows])
+            values.columns = "sample " + self.samples["sample"]
+            yield pd.concat([names[rows], values], axis=1)

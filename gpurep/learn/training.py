@@ -1,0 +1,89 @@
+"""From repertoires to a learner and a model, for `classify` and the estimator alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpurep.errors import InputError
+from gpurep.features import Repertoires
+from gpurep.learn.elimination import EliminationLearner, Selection
+from gpurep.learn.learner import Learner
+from gpurep.learn.matrix import FeatureMatrix
+from gpurep.learn.model import Model, Term
+from gpurep.learn.preparation import Preparation
+from gpurep.learn.recipes import SHEMESH_PURITY, blocks_of
+from gpurep.learn.stacking import StackingLearner
+from gpurep_kernels.device import Device
+
+LEAST_SUBJECTS = 4  # in each class
+COMMON_SHARE = 0.25  # of each class's subjects; any like cohort should have such features
+
+
+def selection_of(preset: str, keep: int | str | None, seed: int) -> Selection | None:
+    """The settings of the paper's pipeline, or None for the default model."""
+    if seed < 0:
+        raise InputError(f"seed is {seed}; give 0 or more.")
+    if preset == "shemesh":
+        return Selection(keep=Selection.keep if keep is None else keep, seed=seed)
+    if keep is not None:
+        raise InputError("Only the paper's pipeline eliminates features. Add --preset shemesh.")
+    return None
+
+
+@dataclass(frozen=True)
+class Training:
+    """`everything` has all the preset's representations, and `features` those of its model."""
+
+    preparation: Preparation
+    selection: Selection | None
+    everything: FeatureMatrix
+    device: Device
+
+    @classmethod
+    def on(
+        cls, X: Repertoires, preparation: Preparation, selection: Selection | None, device: Device
+    ) -> "Training":
+        preset = "shemesh" if selection else "default"
+        blocks = blocks_of(preset, preparation.chains, int(X.subjects.max()) + 1, device)
+        matrix = FeatureMatrix.fit(blocks, preparation.equalize(X, device))
+        return cls(preparation, selection, matrix, device)
+
+    @cached_property
+    def features(self) -> FeatureMatrix:
+        if self.selection is None:
+            return self.everything
+        clusters = self.everything.only("clusters", self.preparation.chains)
+        if clusters.values.shape[1] == 0:
+            raise InputError(
+                f"No cluster is shared by {clusters.blocks[0].least} of the "
+                f"{clusters.subjects.max() + 1} subjects, as the paper's pipeline needs. "
+                "Leave out --preset: the default adapts to small cohorts."
+            )
+        return clusters
+
+    @cached_property
+    def learner(self) -> Learner:
+        return self.learner_of(self.features)
+
+    def learner_of(self, features: FeatureMatrix) -> Learner:
+        if self.selection is None:
+            return StackingLearner(features, self.device)
+        least = features.for_each_feature([block.least for block in features.blocks])
+        purity = np.where(least > 0, SHEMESH_PURITY, 0.0)  # only clusters have members
+        return EliminationLearner(
+            features.values, features.subjects, least, purity, self.selection, self.device
+        )
+
+    def model(self, is_case: np.ndarray, labels: tuple[str, str], solver: str) -> Model:
+        features, linear = self.features, self.learner.fit_all(is_case, solver)
+        common = np.ones(len(linear.weights), bool)
+        for among in (is_case, ~is_case):
+            subjects = len(np.unique(features.subjects[among]))
+            common &= features.carriers(among) >= max(3, COMMON_SHARE * subjects)
+        columns = features.parts, features.split(linear.weights), features.split(common)
+        terms = [
+            Term(block, weights, is_common, spread=float(np.std(part @ weights)))
+            for block, part, weights, is_common in zip(features.blocks, *columns, strict=True)
+        ]
+        return Model(labels, self.preparation, terms, float(linear.intercept), linear.solver)
