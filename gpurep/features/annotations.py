@@ -35,14 +35,14 @@ class AnnotationEncoder(Encoder):
         self.kinds, self.chain, self.unit, self.backend = kinds, chain, unit, backend
 
     def _find(self, X: Repertoires, device: Device) -> pd.DataFrame:
-        return pd.DataFrame({"feature": sorted(self._all(X, device).columns)}, dtype=object)
+        return pd.DataFrame({"feature": sorted(self._all(X).columns)}, dtype=object)
 
     def _measure(self, X: Repertoires, device: Device) -> sparse.sparray | np.ndarray:
-        return self._all(X, device).reindex(columns=self.features_["feature"], fill_value=0).values
+        return self._all(X).reindex(columns=self.features_["feature"], fill_value=0).values
 
-    def _all(self, X: Repertoires, device: Device) -> pd.DataFrame:
+    def _all(self, X: Repertoires) -> pd.DataFrame:
         def tabulate() -> pd.DataFrame:
-            weights, columns = X.weights(self.unit, device), {}
+            weights, columns = X.weights(self.unit), {}
             totals = np.maximum(X.totals(weights), 1e-300)
             for kind in self.kinds:
                 for indices, names in _annotations(X, kind):

@@ -9,7 +9,7 @@ from gpurep.clustering.assign import assign
 from gpurep.clustering.consensus import consensus, count_subjects, members_by_cluster
 from gpurep.clustering.linkage import link
 from gpurep.features.encoder import Encoder, frequencies
-from gpurep.features.repertoires import Repertoires
+from gpurep.features.repertoires import Repertoires, chance_seen
 from gpurep_kernels.device import Device
 
 DESCRIPTION = ["v_gene", "j_gene", "consensus"]
@@ -32,7 +32,7 @@ class ClusterEncoder(Encoder):
     region
         ``"junction"``, or ``"cdr3"`` to leave the two anchors out of distances.
     presence
-        Count a cluster once in a sample, however many of its reads or clonotypes are there.
+        Count a cluster once in a sample, however many of its reads are there.
     chain, unit
         See `Encoder`.
     """
@@ -81,10 +81,15 @@ class ClusterEncoder(Encoder):
     def _measure(self, X: Repertoires, device: Device) -> sparse.csr_array:
         clonotypes = X.clonotypes(device, self.ignore_genes)
         nearest = assign(clonotypes, self.features_, self.threshold, device, self.region)
-        clusters, weights = nearest[clonotypes.of_read], X.weights(self.unit, device)
+        clusters, weights = nearest[clonotypes.of_read], X.weights(self.unit)
         rows = np.flatnonzero(clusters >= 0)
         sums = sparse.csr_array(
-            (weights[rows], (X.sample_of_read[rows], clusters[rows])),
+            (
+                (X.log_missed if self.presence else weights)[rows],
+                (X.sample_of_read[rows], clusters[rows]),
+            ),
             shape=(len(X), len(self.features_)),
         )
-        return frequencies(sums > 0 if self.presence else sums, X.totals(weights))
+        if self.presence:
+            sums.data = chance_seen(sums.data)
+        return frequencies(sums, X.totals(weights))

@@ -4,12 +4,11 @@ import zlib
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gpurep.backend import Backend, resolve
-from gpurep.features.repertoires import CHAINS, COLUMNS, LIGHT_LOCI, NAMES, Repertoires
+from gpurep.features.repertoires import CHAINS, COLUMNS, DRAWN, LIGHT_LOCI, NAMES, Repertoires
 from gpurep.io.arrays import codes, ragged
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import Ragged, pack
@@ -19,15 +18,19 @@ LARGEST_URN = 10**9  # NumPy's limit on drawing without replacement
 
 
 class EqualDepth(TransformerMixin, BaseEstimator):
-    """Draw the same number of reads from each sample, without replacement, chain by chain.
+    """Use the same number of reads from each sample, chain by chain.
 
-    The reads drawn depend on the sample's content and the seed, not on its name, its row order
-    or the other samples. A sample with too few reads keeps them all.
+    The outcome depends on the sample's content and the seed, not on its name, its row order or
+    the other samples. A sample with too few reads keeps them all.
 
     Parameters
     ----------
     depth
-        Reads to keep, or a number for each chain. By default, those of the shallowest sample.
+        Reads to use, or a number for each chain. By default, those of the shallowest sample.
+    draw
+        Draw the reads, without replacement. Otherwise every read stays, and encoders give the
+        frequencies to be expected of such a draw. Those are less noisy, but only a linear model
+        is then blind to depth.
 
     Attributes
     ----------
@@ -36,9 +39,14 @@ class EqualDepth(TransformerMixin, BaseEstimator):
     """
 
     def __init__(
-        self, depth: int | dict[str, int] | None = None, *, seed: int = 0, backend: Backend = "auto"
+        self,
+        depth: int | dict[str, int] | None = None,
+        *,
+        draw: bool = True,
+        seed: int = 0,
+        backend: Backend = "auto",
     ) -> None:
-        self.depth, self.seed, self.backend = depth, seed, backend
+        self.depth, self.draw, self.seed, self.backend = depth, draw, seed, backend
 
     def fit(self, X: Repertoires, y: Any = None) -> Self:
         if isinstance(self.depth, dict):
@@ -54,31 +62,27 @@ class EqualDepth(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Repertoires) -> Repertoires:
         check_is_fitted(self)
-        hashes = _row_hashes(X, resolve(self.backend, core_seconds=0))
         loci, names = codes(X.reads["locus"])
-        light = np.isin(names, LIGHT_LOCI)[loci]
-        edges = np.searchsorted(X.sample_of_read, np.arange(len(X) + 1))
-        kept, counts = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-        for start, stop in zip(edges[:-1], edges[1:], strict=True):
-            for chain, depth in self.depths_.items():
-                rows = start + np.flatnonzero(light[start:stop] == (chain == "light"))
+        urns = 2 * X.sample_of_read + np.isin(names, LIGHT_LOCI)[loci]
+        sizes = np.maximum(np.bincount(urns, X.counts, 2 * len(X)), 1)
+        depths = np.minimum([self.depths_.get(chain, np.inf) for chain in CHAINS] * len(X), sizes)
+        reads = X.reads.select(COLUMNS)
+        if not self.draw:
+            return Repertoires(reads.append_column(DRAWN, [(depths / sizes)[urns]]), X.samples)
+
+        hashes = _row_hashes(X, resolve(self.backend, core_seconds=0))
+        order, counts = np.argsort(urns, kind="stable"), X.counts.copy()
+        for urn, rows in enumerate(np.split(order, np.bincount(urns).cumsum()[:-1])):
+            if depths[urn] < sizes[urn]:
                 rows = rows[np.argsort(hashes[rows])]
-                if len(rows):
-                    # Equal rows become one, so that it does not matter how a file split them.
-                    firsts = np.flatnonzero(np.append(True, np.diff(hashes[rows]) != 0))
-                    rows, urn = rows[firsts], np.add.reduceat(X.counts[rows], firsts)
-                    drawn = _draw(urn, depth, [self.seed, int(hashes[rows].sum())])
-                    kept.append(rows[drawn > 0])
-                    counts.append(drawn[drawn > 0])
-        reads = X.reads.take(np.concatenate(kept))
-        column = pa.array(np.concatenate(counts))
-        return Repertoires(reads.set_column(COLUMNS.index("count"), "count", column), X.samples)
+                seed = [self.seed, int(hashes[rows].sum())]
+                counts[rows] = _draw(counts[rows], int(depths[urn]), seed)
+        reads = reads.set_column(COLUMNS.index("count"), "count", [counts])
+        return Repertoires(reads.filter(counts > 0), X.samples)
 
 
 def _draw(urn: np.ndarray, depth: int, seed: list[int]) -> np.ndarray:
     total, random = int(urn.sum()), np.random.default_rng(seed)
-    if total <= depth:
-        return urn
     if total >= LARGEST_URN:
         return random.multinomial(depth, urn / total)
     method = "count" if total < 8 * len(urn) else "marginals"
@@ -87,7 +91,7 @@ def _draw(urn: np.ndarray, depth: int, seed: list[int]) -> np.ndarray:
 
 def _row_hashes(X: Repertoires, device: Device) -> np.ndarray:
     junctions = Ragged(*map(device.put, ragged(X.reads["junction_aa"])))
-    hashes = device.get(pack(device, junctions, longest=0).hashes)
+    hashes = device.get(pack(device, junctions, longest=0).hashes) ^ mix(X.counts.astype(np.uint64))
     for column in (name for name in NAMES if not name.endswith("_gene")):
         indices, names = codes(X.reads[column])
         of_name = np.array([zlib.crc32(name.encode()) for name in names], np.uint64)

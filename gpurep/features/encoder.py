@@ -24,7 +24,7 @@ class Encoder(TransformerMixin, BaseEstimator):
     chain
         Use only ``"heavy"`` or ``"light"`` reads.
     unit
-        Frequencies count ``"reads"``, or each of a sample's ``"clonotypes"`` once.
+        Frequencies count ``"reads"``, or ``"rows"``, which blunts clonal expansions.
 
     Attributes
     ----------

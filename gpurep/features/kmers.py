@@ -8,14 +8,13 @@ import pandas as pd
 from gpurep.backend import Backend
 from gpurep.errors import InputError
 from gpurep.features.encoder import Encoder
-from gpurep.features.repertoires import Repertoires
+from gpurep.features.repertoires import WHOLE_ROW, Repertoires
 from gpurep.io.arrays import ragged
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import Ragged
 from gpurep_kernels.learning.kmers import count_kmers
 
 LONGEST_K = 4
-WHOLE_CLONOTYPE = 1 << 20  # k-mers are counted in integers, which add up alike on any device
 
 FACTOR_NAMES = ("polarity", "structure", "size", "codons", "charge")
 ATCHLEY_FACTORS = {  # Atchley et al. 2005
@@ -80,8 +79,8 @@ class KmerEncoder(Encoder):
     def _frequencies(self, X: Repertoires, device: Device) -> np.ndarray:
         def count() -> np.ndarray:
             self._kmers()
-            scale = WHOLE_CLONOTYPE if self.unit == "clonotypes" else 1
-            weights = np.rint(X.weights(self.unit, device) * scale).astype(np.int64)
+            scale = WHOLE_ROW if self.unit == "rows" else 1  # integers add up alike on any device
+            weights = np.rint(X.weights(self.unit) * scale).astype(np.int64)
             junctions = Ragged(*map(device.put, ragged(X.reads["junction_aa"])))
             edges = np.searchsorted(X.sample_of_read, np.arange(len(X) + 1))
             counts = count_kmers(device, junctions, edges, weights, RESIDUES, self.k, trim=1)

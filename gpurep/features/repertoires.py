@@ -19,6 +19,13 @@ NAMES = ("v_gene", "d_gene", "j_gene", "v_call", "d_call", "j_call", "locus", "i
 COLUMNS = ("sample", "count", "junction_aa", *NAMES)
 CHAINS = ("heavy", "light")
 LIGHT_LOCI = ("IGI", "IGK", "IGL", "TRA", "TRG")  # the chains that have no D gene
+DRAWN = "drawn"  # an optional column: the chance that each of a row's reads is used
+WHOLE_ROW = 1 << 24
+
+
+def chance_seen(log_missed: np.ndarray) -> np.ndarray:
+    """The chance, in steps of 1 / `WHOLE_ROW`, so that sums are exact in any order."""
+    return np.ceil(-np.expm1(log_missed) * WHOLE_ROW) / WHOLE_ROW
 
 
 class Repertoires:
@@ -106,19 +113,21 @@ class Repertoires:
             lambda: Clonotypes.from_reads(self.reads, device, ignore_genes),
         )
 
-    def weights(self, unit: str, device: Device) -> np.ndarray:
-        """What each row counts for: its ``"reads"``, or its share of one of the ``"clonotypes"``."""
+    def weights(self, unit: str) -> np.ndarray:
+        """What each row counts for: its ``"reads"``, or once among the ``"rows"`` if it is seen."""
         if unit == "reads":
             return self.counts.astype(float)
-        if unit != "clonotypes":
-            raise InputError(f'unit is "{unit}"; give reads or clonotypes.')
+        if unit != "rows":
+            raise InputError(f'unit is "{unit}"; give reads or rows.')
+        return self.remember(("rows",), lambda: chance_seen(self.log_missed))
 
-        def shares() -> np.ndarray:
-            pairs = self.clonotypes(device).of_read * np.int64(len(self)) + self.sample_of_read
-            pair = pd.factorize(pairs)[0]
-            return self.counts / np.bincount(pair, self.counts)[pair]
-
-        return self.remember(("shares",), shares)
+    @cached_property
+    def log_missed(self) -> np.ndarray:
+        """For each row, the log of the chance that `EqualDepth` would draw none of its reads."""
+        if DRAWN not in self.reads.column_names:
+            return np.full(self.reads.num_rows, -np.inf)
+        with np.errstate(divide="ignore"):
+            return self.counts * np.log1p(-self.reads[DRAWN].to_numpy())
 
     def remember(self, key: tuple, make: Callable[[], Any]) -> Any:
         """What `make` returned the first time, so that encoders share their work."""

@@ -100,7 +100,7 @@ def classify(
         _check_subjects(design, left_out)
 
         training = Training.on(X, preparation, selection, device)
-        result = _evaluate(training, X, design, holdouts, permutations, test_holdouts, solver)
+        result = _evaluate(training, design, holdouts, permutations, test_holdouts, solver)
         result.summary.update(preset=preset, left_out=left_out)
         _warn_of_confounders(result.summary)
         if folder:
@@ -148,14 +148,13 @@ def _check_subjects(design: Contrast, left_out: dict[str, str] | None = None) ->
 
 def _evaluate(
     training: Training,
-    X: Repertoires,
     design: Contrast,
     holdouts: int,
     permutations: int,
     test_holdouts: int,
     solver: str,
 ) -> Classification:
-    learner, seed = training.learner, training.preparation.seed
+    X, learner, seed = training.X, training.learner, training.preparation.seed
     roles = holdout_roles(design, design.is_case[None], holdouts, seed)
     real = describe(learner, roles)
     null = scores_of(learner, shuffled_training(design, roles, seed), "Permuted training labels")
@@ -182,6 +181,7 @@ def _evaluate(
         "permutation_auc": tested,
         "loci": list(training.preparation.loci),
         "depth": training.preparation.depths or "raw",
+        "reads_drawn": bool(model.preparation.depths) and model.preparation.draw,
         "solver": model.solver,
     }
     scores = tables.score_table(real.scores, X, design, roles)

@@ -38,6 +38,7 @@ class Linear:
     weights: np.ndarray
     intercept: float
     solver: str
+    of_drawn_reads: bool = False
 
 
 class Learner(ABC):

@@ -26,10 +26,14 @@ class FeatureMatrix:
         parts = []
         with stage("Finding features", len(blocks)) as advance:
             for block in blocks:
-                block.encoder.fit(X)
-                parts.append(block.matrix(X))
+                parts.append(block.encoder.fit_transform(X))
                 advance(1)
         return cls(blocks, parts, X.subjects)
+
+    def of(self, X: Repertoires) -> "FeatureMatrix":
+        """The same features, of other reads."""
+        parts = [block.encoder.transform(X) for block in self.blocks]
+        return FeatureMatrix(self.blocks, parts, X.subjects)
 
     def only(self, representation: str, chains: tuple[str, ...]) -> "FeatureMatrix":
         kept = [

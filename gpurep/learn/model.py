@@ -93,7 +93,7 @@ class Model:
         parts = []
         for term in self.terms:
             term.block.encoder.set_params(backend=device)
-            parts.append(term.block.matrix(X))
+            parts.append(term.block.encoder.transform(X))
         self._check_overlap(parts)
         total = sum(part @ term.weights for part, term in zip(parts, self.terms, strict=True))
         return np.where(usable, total + self.intercept, np.nan)
@@ -156,7 +156,6 @@ def _save_term(file: h5py.File, name: str, term: Term) -> dict[str, Any]:
         _save_array(group, f"features/{column}", np.array([text.encode() for text in texts], "S"))
     return {
         "representation": term.block.representation,
-        "root": term.block.root,
         "spread": term.spread,
         "encoder": next(kind for kind, made in ENCODERS.items() if type(encoder) is made),
         "parameters": {k: v for k, v in encoder.get_params().items() if k != "backend"},
@@ -167,7 +166,7 @@ def _load_term(group: h5py.Group, settings: dict[str, Any]) -> Term:
     encoder = ENCODERS[settings["encoder"]](**_with_tuples(settings["parameters"]))
     columns = {name: texts.asstr("utf-8")[:] for name, texts in group["features"].items()}
     encoder.features_ = pd.DataFrame(columns, dtype=object)
-    block = Block(settings["representation"], encoder, settings["root"])
+    block = Block(settings["representation"], encoder)
     return Term(block, group["weights"][:], group["common"][:], settings["spread"])
 
 

@@ -1,6 +1,6 @@
 """Which reads a model uses. It is decided without labels, and saved for new samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Preparation:
     isotypes: tuple[str, ...]
     depths: dict[str, int]
     seed: int
+    draw: bool  # see EqualDepth
 
     @property
     def chains(self) -> tuple[str, ...]:
@@ -44,7 +45,9 @@ class Preparation:
     def equalize(self, X: Repertoires, device: Device) -> Repertoires:
         if not self.depths:
             return X
-        return EqualDepth(self.depths, seed=self.seed, backend=device).fit_transform(X)
+        return EqualDepth(
+            self.depths, draw=self.draw, seed=self.seed, backend=device
+        ).fit_transform(X)
 
 
 def check_depth(depth: int | str | None) -> None:
@@ -66,7 +69,7 @@ def prepare(
     is_paper = preset == "shemesh"
     depth = depth or ("raw" if is_paper else "equal")
     loci, isotypes = _usual_loci(X), tuple(filters.isotype or SHEMESH_ISOTYPES * is_paper)
-    selecting = Preparation(loci, isotypes, {}, seed)
+    selecting = Preparation(loci, isotypes, {}, seed, draw=is_paper)
     X = selecting.select(X)
 
     reasons, depths = np.full(len(X), "", object), {}
@@ -84,8 +87,8 @@ def prepare(
     if depth != "raw" and kept.any():
         for chain, reads in totals.items():
             depths[chain] = int(reads[kept].min()) if depth == "equal" else int(depth)
-            log.info("Drawing %s %s-chain reads from each sample.", f"{depths[chain]:,}", chain)
-    return Preparation(loci, isotypes, depths, seed), X[kept], reasons
+            log.info("Bringing each sample to %s %s-chain reads.", f"{depths[chain]:,}", chain)
+    return replace(selecting, depths=depths), X[kept], reasons
 
 
 def _chain_of(locus: str) -> str:

@@ -1,18 +1,12 @@
 """Which representations each preset uses."""
 
 from dataclasses import dataclass
+from math import ceil
+from typing import Any
 
-import numpy as np
-from scipy import sparse
 
 from gpurep.errors import InputError
-from gpurep.features import (
-    AnnotationEncoder,
-    AtchleyEncoder,
-    ClusterEncoder,
-    KmerEncoder,
-    Repertoires,
-)
+from gpurep.features import AnnotationEncoder, AtchleyEncoder, ClusterEncoder, KmerEncoder
 from gpurep.features.encoder import Encoder
 from gpurep_kernels.device import Device
 
@@ -29,26 +23,22 @@ class Block:
 
     Attributes
     ----------
-    root
-        Whether the square roots of the encoder's frequencies are used, which evens their noise.
+    priors
+        In the default model, how likely each of the block's experts is to hold a signal.
     """
 
     representation: str
     encoder: Encoder
-    root: bool = False
+    priors: tuple[float, ...] = ()
 
     @property
     def least(self) -> int:
         """Training subjects that must carry a feature."""
-        return getattr(self.encoder, "min_subjects", 3 if self.root else 0)
+        return getattr(self.encoder, "min_subjects", 3 if self.priors else 0)
 
     @property
     def is_burden(self) -> bool:
         return getattr(self.encoder, "presence", False)
-
-    def matrix(self, X: Repertoires) -> sparse.csr_array:
-        values = self.encoder.transform(X)
-        return values.sqrt() if self.root else values
 
 
 def preset_name(preset: str | None) -> str:
@@ -64,7 +54,7 @@ def blocks_of(preset: str, chains: tuple[str, ...], subjects: int, device: Devic
     return [block for chain in chains for block in make(subjects, chain=chain, backend=device)]
 
 
-def _shemesh(subjects: int, **shared: object) -> list[Block]:
+def _shemesh(subjects: int, **shared: Any) -> list[Block]:
     return [
         Block("annotations", AnnotationEncoder(**shared)),
         Block("atchley", AtchleyEncoder(**shared)),
@@ -75,18 +65,18 @@ def _shemesh(subjects: int, **shared: object) -> list[Block]:
     ]
 
 
-def _default(subjects: int, **shared: object) -> list[Block]:
-    shared["unit"] = "clonotypes"
-    rare = int(np.clip(np.ceil(0.02 * subjects), 2 if subjects < 50 else 3, None))
-    common = max(4, int(np.ceil(0.15 * subjects)))
+def _default(subjects: int, **shared: Any) -> list[Block]:
+    shared["unit"] = "rows"
+    rare = max(2 if subjects < 50 else 3, ceil(0.02 * subjects))
+    common = max(4, ceil(0.15 * subjects))
+    burden = {"threshold": 0.15, "min_subjects": rare, "presence": True, **shared}
+    usage = ("v_gene", "d_gene", "j_gene", "length", "isotype")
     return [
-        Block("annotations", AnnotationEncoder(**shared), root=True),
-        Block("atchley", AtchleyEncoder(**shared)),
-        Block("kmers", KmerEncoder(**shared), root=True),
-        Block("clusters", ClusterEncoder(0.25, common, **shared), root=True),
-        Block("burden", ClusterEncoder(0.15, rare, presence=True, **shared)),
-        Block(
-            "burden_any_gene",
-            ClusterEncoder(0.15, rare, presence=True, ignore_genes=True, **shared),
-        ),
+        Block("annotations", AnnotationEncoder(usage, **shared), (2, 4, 4)),
+        Block("annotations", AnnotationEncoder(("allele", "vj"), **shared), (0.3, 0.5, 0.2)),
+        Block("atchley", AtchleyEncoder(**shared), (0.5, 0, 0)),
+        Block("kmers", KmerEncoder(**shared), (0.5, 0.2, 1.5)),
+        Block("clusters", ClusterEncoder(0.25, common, **shared), (0.2, 0.3, 0)),
+        Block("burden", ClusterEncoder(**burden), (5, 5)),
+        Block("burden_any_gene", ClusterEncoder(ignore_genes=True, **burden), (1, 1)),
     ]

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from gpurep.learn.learner import Fits, Learner, Linear
 from gpurep.learn.matrix import FeatureMatrix
+from gpurep.learn.metrics import auc
 from gpurep.learn.solver import fit_final, newton
 from gpurep_kernels.device import Device
 from gpurep_kernels.learning import HELD_OUT
@@ -18,6 +19,7 @@ from gpurep_kernels.learning.burden import burden_scores
 from gpurep_kernels.learning.columns import Columns, put_columns
 from gpurep_kernels.learning.contrasts import POWERS, Cohort, contrast_scores
 
+TEMPER = 0.75  # left-out scores share training subjects, so they prove less than their number
 LEAST_SLOPE = 0.01  # a model with no skill still ranks samples, at probabilities near a half
 SELECTED_SHARE = 0.9  # of the squared weights, carried by the features that count as selected
 MOST_SELECTED = 300
@@ -29,18 +31,25 @@ class Experts(NamedTuple):
     scores: np.ndarray  # fits x experts x samples
     weights: np.ndarray
     offsets: np.ndarray  # fits x experts
+    priors: tuple[float, ...]
 
 
-def expert_weights(scores: np.ndarray, roles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def expert_weights(
+    scores: np.ndarray, priors: np.ndarray, roles: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Factors and an offset that blend fits x experts x samples into one standardised score."""
     share = class_weights(roles)[:, None, :]
     share = share / share.sum(axis=2, keepdims=True)
     means, scales = _moments(scores, share)
     standard = (scores - means[..., None]) * scales[..., None]
-    correlation = (standard * share * (2.0 * roles[:, None, :] - 1)).sum(axis=2)
+    # Correlation with the label, by values and by ranks, which outliers cannot sway.
+    by_value = (standard * share * (2.0 * roles[:, None, :] - 1)).sum(axis=2)
+    by_rank = np.sqrt(3) * (auc(standard, roles[:, None] == 1, roles[:, None] != HELD_OUT) - 0.5)
+    unexplained = np.log1p(-(np.clip([by_value, by_rank], 0, 0.999) ** 2)).mean(axis=0)
     size = 1 / np.square(share).sum(axis=2)
-    evidence = -0.5 * size * np.log1p(-(np.clip(correlation, 0, 0.999) ** 2))
-    blend = np.exp(0.5 * (evidence - evidence.max(axis=1, keepdims=True))) * scales
+    evidence = np.where(priors > 0, -0.5 * TEMPER * size * unexplained, 0)
+    blend = priors * np.exp(evidence - evidence.max(axis=1, keepdims=True))
+    blend = scales * blend / blend.sum(axis=1, keepdims=True)
     mean, scale = _moments(np.einsum("fe,fes->fs", blend, scores)[:, None], share)
     return blend * scale, -(mean * scale)[:, 0]
 
@@ -105,23 +114,20 @@ class StackingLearner(Learner):
         return Linear(weights[0], float(intercept + offset[0]), solver)
 
     def experts(self, roles: np.ndarray, describe: bool) -> list[Experts]:
-        found = []
+        found, device, subjects = [], self.device, self.features.subjects
         for block, given in zip(self.features.blocks, self.inputs, strict=True):
             if isinstance(given, Columns):
-                scores, weights = burden_scores(
-                    self.device,
-                    given,
-                    self.features.subjects,
-                    roles,
-                    block.least,
-                    describe=describe,
+                scores, signed = burden_scores(
+                    device, given, subjects, roles, block.least, describe=describe
                 )
-                found.append(Experts(scores[:, None], weights[:, None], np.zeros((len(roles), 1))))
+                weights = np.stack([np.maximum(signed, 0), np.minimum(signed, 0)], axis=1)
+                offsets = np.zeros(weights.shape[:2])
             else:
-                scores, described = contrast_scores(self.device, given, roles, describe=describe)
+                scores, described = contrast_scores(device, given, roles, describe=describe)
                 means, scales, z = described.transpose(1, 0, 2)
                 weights = np.stack([z * (z * z) ** (power // 2) * scales for power in POWERS], 1)
-                found.append(Experts(scores, weights, -np.einsum("fej,fj->fe", weights, means)))
+                offsets = -np.einsum("fej,fj->fe", weights, means)
+            found.append(Experts(scores, weights, offsets, block.priors))
         return found
 
     def _groups(self, experts: list[Experts]) -> dict[tuple[str, str], list[Experts]]:
@@ -138,7 +144,9 @@ class StackingLearner(Learner):
 def _blend(experts: list[Experts], roles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each expert's factor followed by an offset, and the blended scores."""
     scores = np.concatenate([each.scores for each in experts], axis=1)
-    factors, offset = expert_weights(scores, roles)
+    factors, offset = expert_weights(
+        scores, np.concatenate([each.priors for each in experts]), roles
+    )
     combined = np.einsum("fe,fes->fs", factors, scores) + offset[:, None]
     return np.column_stack([factors, offset]), combined
 

@@ -1,12 +1,13 @@
 """From repertoires to a learner and a model, for `classify` and the estimator alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from gpurep.errors import InputError
 from gpurep.features import Repertoires
+from gpurep.learn.depth_guard import DepthGuard
 from gpurep.learn.elimination import EliminationLearner, Selection
 from gpurep.learn.learner import Learner
 from gpurep.learn.matrix import FeatureMatrix
@@ -35,6 +36,7 @@ def selection_of(preset: str, keep: int | str | None, seed: int) -> Selection | 
 class Training:
     """`everything` has all the preset's representations, and `features` those of its model."""
 
+    X: Repertoires
     preparation: Preparation
     selection: Selection | None
     everything: FeatureMatrix
@@ -47,7 +49,7 @@ class Training:
         preset = "shemesh" if selection else "default"
         blocks = blocks_of(preset, preparation.chains, int(X.subjects.max()) + 1, device)
         matrix = FeatureMatrix.fit(blocks, preparation.equalize(X, device))
-        return cls(preparation, selection, matrix, device)
+        return cls(X, preparation, selection, matrix, device)
 
     @cached_property
     def features(self) -> FeatureMatrix:
@@ -64,7 +66,12 @@ class Training:
 
     @cached_property
     def learner(self) -> Learner:
-        return self.learner_of(self.features)
+        learner = self.learner_of(self.features)
+        if self.preparation.draw or not self.preparation.depths:
+            return learner
+        drawn = replace(self.preparation, draw=True).equalize(self.X, self.device)
+        depths = np.stack([self.X.chain(chain).totals() for chain in self.preparation.chains])
+        return DepthGuard(learner, self.learner_of(self.features.of(drawn)), depths)
 
     def learner_of(self, features: FeatureMatrix) -> Learner:
         if self.selection is None:
@@ -86,4 +93,5 @@ class Training:
             Term(block, weights, is_common, spread=float(np.std(part @ weights)))
             for block, part, weights, is_common in zip(features.blocks, *columns, strict=True)
         ]
-        return Model(labels, self.preparation, terms, float(linear.intercept), linear.solver)
+        preparation = replace(self.preparation, draw=self.preparation.draw or linear.of_drawn_reads)
+        return Model(labels, preparation, terms, float(linear.intercept), linear.solver)

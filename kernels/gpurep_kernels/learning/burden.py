@@ -1,9 +1,11 @@
 """The burden of case-enriched features (after Emerson 2017), with each subject left out in turn.
 
 A feature's weight is the chance that it belongs to the disease. That depends on how many cases
-and controls carry it, and on how many other features are as widely carried.
+and controls carry it, and on how many other features are as widely carried. Control-enriched
+features make a second, negative burden, so that it does not matter which class is called the case.
 """
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,19 +24,24 @@ LANES = 64
 EXPECTED_FEATURES = 20
 CASE_SHARES = np.geomspace(0.03, 0.9, 16)
 CONTROL_FRACTIONS = np.array([0.0, 0.03, 0.1, 0.25])
-LONGEST_ODDS = 1e30
+LONGEST_LOG_ODDS = 70
 
 
 class Evidence(NamedTuple):
     cases: Array  # carriers, as fits x features
     controls: Array
-    odds: Array  # tables x case carriers x control carriers
+    odds: Array  # tables x case carriers x control carriers; negative if enriched in controls
     table_of: Array  # fits x samples: the table for the training subjects other than its own
 
 
 @lru_cache(maxsize=256)
 def odds_against(cases: int, controls: int) -> np.ndarray:
     """By case and control carriers: the odds of chance, for each feature with as many carriers."""
+    of_cases, of_controls = _one_sided(cases, controls), _one_sided(controls, cases).T
+    return np.where(np.isfinite(of_controls), -of_controls, of_cases)
+
+
+def _one_sided(cases: int, controls: int) -> np.ndarray:
     a, b = np.arange(cases + 1)[:, None], np.arange(controls + 1)[None, :]
     in_cases = CASE_SHARES.repeat(len(CONTROL_FRACTIONS))
     in_controls = np.outer(CASE_SHARES, CONTROL_FRACTIONS).reshape(-1, 1)
@@ -50,14 +57,15 @@ def odds_against(cases: int, controls: int) -> np.ndarray:
     expected = np.maximum(disease * EXPECTED_FEATURES / len(in_cases), 1e-300)
     log_odds = log_chance - case_scale - control_scale - np.log(expected)
     enriched = a * controls > b * cases
-    return np.where(enriched, np.exp(np.minimum(log_odds, np.log(LONGEST_ODDS))), np.inf)
+    return np.where(enriched, np.exp(log_odds.clip(-LONGEST_LOG_ODDS, LONGEST_LOG_ODDS)), np.inf)
 
 
 @register_jitable(forceinline=True)
 def _weight(odds: Array, rivals: Array, cases: int, controls: int, least: int) -> float:
     if cases + controls < least:
         return 0.0
-    return 1.0 / (1.0 + max(1, rivals[cases + controls]) * odds[cases, controls])
+    against = max(1, rivals[cases + controls]) * odds[cases, controls]
+    return 1.0 / (math.copysign(1.0, against) + against)
 
 
 @team_kernel(LANES)
@@ -80,14 +88,14 @@ def _score(
     cases, controls, tables = evidence.cases[fit], evidence.controls[fit], evidence.table_of[fit]
     for j in range(lane, len(cases), lanes):
         atomic_add(rivals, cases[j] + controls[j], 1)
-    for sample in range(len(own)):
-        own[sample] = 0.0
+    for sample in range(len(roles)):
+        own[0, sample] = own[1, sample] = 0.0
     barrier()
     for j in range(lane, len(cases), lanes):
         if len(weights):
             whole = evidence.odds[tables[len(roles)]]
             weights[fit, j] = _weight(whole, rivals, cases[j], controls[j], least)
-        if cases[j] == 0 or cases[j] + controls[j] < least:
+        if cases[j] + controls[j] < least:
             continue
         entry, stop = columns.starts[j], columns.starts[j + 1]
         while entry < stop:
@@ -99,14 +107,15 @@ def _score(
             odds = evidence.odds[tables[columns.samples[entry]]]
             weight = _weight(odds, rivals, cases[j] - as_case, controls[j] - as_control, least)
             for place in range(entry, end):
-                own[columns.samples[place]] += weight * columns.values[place]
+                own[int(weight < 0), columns.samples[place]] += weight * columns.values[place]
             entry = end
     barrier()
-    for sample in range(lane, len(own), lanes):
-        total = 0.0
-        for other in range(lanes):
-            total += partial[team * lanes + other, sample]
-        scores[fit, sample] = total
+    for side in range(2):
+        for sample in range(lane, len(roles), lanes):
+            total = 0.0
+            for other in range(lanes):
+                total += partial[team * lanes + other, side, sample]
+            scores[fit, side, sample] = total
 
 
 def burden_scores(
@@ -127,7 +136,8 @@ def burden_scores(
 
     Returns
     -------
-    Scores, as fits x samples. With `describe`, the weights that all training subjects give.
+    The two burdens, as fits x 2 x samples. With `describe`, the weights that all training subjects
+    give, which are negative for the second burden.
     """
     xp, (fits, samples), width = device.xp, roles.shape, len(columns.starts) - 1
     left = []
@@ -149,8 +159,8 @@ def burden_scores(
         device.put(table_of.reshape(fits, -1)),
     )
     rivals = xp.zeros((fits, samples + 1), np.int32)
-    partial = xp.empty((device.teams(_score, fits) * LANES, samples))
-    scores, weights = xp.empty((fits, samples)), xp.empty((fits if describe else 0, width))
+    partial = xp.empty((device.teams(_score, fits) * LANES, 2, samples))
+    scores, weights = xp.empty((fits, 2, samples)), xp.empty((fits if describe else 0, width))
     arguments = columns, on_device, evidence, least, rivals, partial, scores, weights
     device.launch(_score, fits, *arguments)
     return device.get(scores), device.get(weights)
