@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +15,7 @@ from gpurep.io.schema import DROP_REASONS, READS
 _KEPT = len(DROP_REASONS)
 
 
-@dataclass
-class Tally:
+class Tally(NamedTuple):
     """What became of one table's rows in a block."""
 
     rows_read: int
@@ -30,7 +30,7 @@ class Cleaned:
 
     batch: pa.RecordBatch
     tallies: dict[int, Tally]
-    formats: dict[int, str]
+    format: str
 
     @property
     def nbytes(self) -> int:
@@ -62,8 +62,7 @@ def clean(cells: Cells, species: str) -> Cleaned:
     kept = np.flatnonzero(fates == _KEPT)
     kept_names = {field: (indices[kept], texts) for field, (indices, texts) in names.items()}
     batch, hashes = _reads(cells.take(kept), junctions.take(kept), kept_names, counts[kept])
-    formats = dict.fromkeys(cells.files, cells.layout.format)
-    return Cleaned(batch, _tallies(cells.tables, fates, hashes), formats)
+    return Cleaned(batch, _tallies(cells, fates, hashes), cells.layout.format)
 
 
 def _reads(
@@ -111,8 +110,9 @@ def _isotypes(cells: Cells) -> values.Coded:
     return indices, names
 
 
-def _tallies(tables: np.ndarray, fates: np.ndarray, hashes: np.ndarray) -> dict[int, Tally]:
-    numbers, index = np.unique(tables, return_inverse=True)
+def _tallies(cells: Cells, fates: np.ndarray, hashes: np.ndarray) -> dict[int, Tally]:
+    numbers = np.array(sorted(cells.files))
+    index = np.searchsorted(numbers, cells.tables)
     counts = np.zeros((len(numbers), _KEPT + 1), np.int64)
     np.add.at(counts.reshape(-1), index * (_KEPT + 1) + fates, 1)
     sums = np.zeros(len(numbers), np.int64)

@@ -79,7 +79,7 @@ def self_test() -> None:
             expected, found = (
                 [
                     cells.text(cells.spans[:, slot]).to_pylist()
-                    for cells in read_delimited(path, parse=parse)
+                    for cells in read_delimited(path, None, lambda _: None, parse)
                     for slot in range(cells.spans.shape[1])
                 ]
                 for parse in (parse_on_cpu, parse_on_gpu)

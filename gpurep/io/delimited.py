@@ -1,5 +1,6 @@
 """Read tab- and comma-separated repertoire tables, a block at a time."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from gpurep.io.cells import Cells
 from gpurep.io.genes import isotype_name
 from gpurep.io.layout import Layout, SampleColumns, find_layout, not_a_table
 from gpurep.io.schema import MAX_LINE_BYTES
+from gpurep.progress import Advance
 
 _OAS_ISOTYPE = re.compile(rb'"Isotype"+: *"+(\w+)')
 
@@ -48,11 +50,12 @@ def parse_on_cpu(block: Block) -> Cells:
 
 def read_delimited(
     path: Path,
-    sample_columns: SampleColumns | None = None,
-    parse: Callable[[Block], Cells] = parse_on_cpu,
+    sample_columns: SampleColumns | None,
+    advance: Advance,
+    parse: Callable[[Block], Cells],
 ) -> Iterator[Cells]:
-    """Yield a table's cells; a table with no rows yields one empty block."""
-    name, line = str(path), 1
+    """Yield a table's cells, in one block at least, and `advance` by the file's bytes."""
+    name, line, reported = str(path), 1, 0
     with text.open_bytes(path) as file:
         data, more = _read_more(file, np.empty(0, np.uint8), name, line)
         header, line, start = _find_header(data, name, sample_columns)
@@ -64,6 +67,9 @@ def read_delimited(
             parsed = parse(block)
             parsed.isotypes = {0: isotype}
             yield parsed
+            position = os.lseek(file.fileno(), 0, os.SEEK_CUR)
+            advance(position - reported)
+            reported = position
             if not more:
                 return
             data, more = _read_more(file, data[used:], name, line)

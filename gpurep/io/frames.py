@@ -12,6 +12,7 @@ import pyarrow as pa
 from gpurep.errors import InputError
 from gpurep.io.cells import Cells
 from gpurep.io.layout import Layout, SampleColumns, find_layout, not_a_table
+from gpurep.progress import Advance
 
 FRAME = "the frame"
 ROWS_AT_ONCE = 16_384
@@ -38,14 +39,18 @@ def open_parquet(path: Path) -> Iterator[Any]:
         ) from error
 
 
-def read_parquet(path: Path, sample_columns: SampleColumns | None = None) -> Iterator[Cells]:
-    """Yield a Parquet table's cells."""
+def read_parquet(
+    path: Path, sample_columns: SampleColumns | None, advance: Advance
+) -> Iterator[Cells]:
+    """Yield a Parquet table's cells, and `advance` by the file's bytes."""
     with open_parquet(path) as file:
         layout = _layout(file.schema_arrow.names, str(path), sample_columns)
         wanted = [layout.headings[position] for position in layout.positions]
         yield _no_rows(layout, str(path))
         batches = file.iter_batches(ROWS_AT_ONCE, columns=list(dict.fromkeys(wanted)))
-        yield from _numbered(([batch[n] for n in wanted] for batch in batches), layout, str(path))
+        for cells in _numbered(([b[name] for name in wanted] for b in batches), layout, str(path)):
+            yield cells
+            advance(path.stat().st_size * len(cells) / file.metadata.num_rows)
 
 
 def as_frame(source: Any) -> pd.DataFrame | pa.Table:
@@ -67,8 +72,10 @@ def headings_of(frame: pd.DataFrame | pa.Table) -> tuple[str, ...]:
     return tuple(map(str, frame.columns if isinstance(frame, pd.DataFrame) else frame.schema.names))
 
 
-def read_frame(frame: pd.DataFrame | pa.Table, sample_columns: SampleColumns) -> Iterator[Cells]:
-    """Yield a frame's cells."""
+def read_frame(
+    frame: pd.DataFrame | pa.Table, sample_columns: SampleColumns, advance: Advance
+) -> Iterator[Cells]:
+    """Yield a frame's cells, and `advance` by its rows."""
     layout = _layout(headings_of(frame), FRAME, sample_columns)
 
     def columns(rows: slice) -> list[Any]:
@@ -79,7 +86,9 @@ def read_frame(frame: pd.DataFrame | pa.Table, sample_columns: SampleColumns) ->
         return [pa.array(part.astype("string") if part.dtype == object else part) for part in parts]
 
     starts = range(0, len(frame), ROWS_AT_ONCE)
-    return _numbered((columns(slice(at, at + ROWS_AT_ONCE)) for at in starts), layout, FRAME)
+    for cells in _numbered((columns(slice(at, at + ROWS_AT_ONCE)) for at in starts), layout, FRAME):
+        yield cells
+        advance(len(cells))
 
 
 def _layout(headings: Iterable[str], name: str, sample_columns: SampleColumns | None) -> Layout:

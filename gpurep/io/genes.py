@@ -82,11 +82,10 @@ def _from_immunoseq(gene: str, known: frozenset[str]) -> str:
     gene = gene.replace("TCBD", "TRB").replace("TCR", "TR").replace("_", "-")
     gene = re.sub(r"(?<!\d)0+(?=\d)", "", gene)
     stems = {name.partition("/DV")[0] for name in known}
-    if gene in stems or not known:
-        return gene
-    if "-" not in gene:
-        return ""  # a family, which must not be taken for its first gene
-    return gene.removesuffix("-1") if gene.removesuffix("-1") in stems else gene
+    if gene.removesuffix("-1") in stems:
+        return gene.removesuffix("-1")
+    # A family must not be taken for its first gene.
+    return gene if "-" in gene or not known else ""
 
 
 @cache

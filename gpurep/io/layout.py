@@ -79,6 +79,12 @@ def find_layout(
     return Layout(found.name, headings, tuple(positions), candidates, sheet_slots)
 
 
+def is_repertoire_header(headings: Sequence[str]) -> bool:
+    """Say whether a header is of a known format."""
+    keys = [column_key(heading) for heading in headings]
+    return any(_fits(each, keys) for each in FORMATS)
+
+
 def not_a_table(name: str, headers: Sequence[Sequence[str]]) -> InputError:
     """Explain what is missing, given the rows that might have been the header."""
     for headings in headers:

@@ -1,5 +1,6 @@
 """Write outputs so that a failed or killed run harms nothing."""
 
+import errno
 import fcntl
 import hashlib
 import json
@@ -147,6 +148,13 @@ def _workplace(folder: Path, output: AnyPath) -> Iterator[Path]:
             shutil.rmtree(work, ignore_errors=True)  # left by a run that was killed
             work.mkdir()
             yield work
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise InputError(
+                f"{output} could not be written: {os.strerror(error.errno)}. What was there before "
+                "is unchanged. Free some space, or write to another disk."
+            ) from error
         finally:
             shutil.rmtree(work, ignore_errors=True)
             lock_path.unlink()

@@ -23,7 +23,8 @@ class TableRecord:
     def rows_kept(self) -> int:
         return self.rows_read - sum(self.dropped.values())
 
-    def add(self, rows_read: int, dropped: dict[str, int], fingerprint: int) -> None:
+    def add(self, format: str, rows_read: int, dropped: dict[str, int], fingerprint: int) -> None:
+        self.format = format
         self.rows_read += rows_read
         for reason, rows in dropped.items():
             self.dropped[reason] = self.dropped.get(reason, 0) + rows

@@ -149,9 +149,9 @@ def tidy_cells(data: np.ndarray, spans: np.ndarray, slots_with_blanks: int) -> N
             if end - start > 1 and data[start] == QUOTE and data[end - 1] == QUOTE:
                 start, end = _unquoted(data, start, end)
             first = start
-            while first < end and data[first] == APOSTROPHE:
+            while first < end and (data[first] == APOSTROPHE or data[first] == SPACE):
                 first += 1
-            if start < first < end:
+            if start < first < end and data[start] == APOSTROPHE:
                 byte = data[first]
                 start += (byte == PLUS) | (byte == MINUS) | (byte == EQUALS) | (byte == AT)
             if slot < slots_with_blanks and start < end and _STARTS_A_BLANK[data[start]]:

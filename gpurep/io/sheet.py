@@ -1,4 +1,4 @@
-"""Read a sample sheet: TSV, CSV, Excel or a frame."""
+"""Read a sample sheet: TSV, CSV, Excel, Parquet or a frame."""
 
 import csv
 import datetime
@@ -9,11 +9,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from gpurep.errors import InputError
-from gpurep.io import text
+from gpurep.io import frames, text
 from gpurep.io.names import column_key, listed, tidy
 from gpurep.io.samples import Entry, refuse_too_many
 
@@ -41,13 +43,17 @@ class Listing:
 
 def read_sheet(path: Path) -> list[Listing]:
     """Read a sheet's file. Its relative paths start from its folder."""
+    if frames.is_parquet(path):
+        with frames.open_parquet(path) as file:
+            return sheet_from_frame(file.read(), str(path), path.parent)
     is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
     readings = _workbook_rows(path) if is_workbook else _text_rows(path)
     return _listings(readings, str(path), path.parent, is_workbook)
 
 
-def sheet_from_frame(frame: pd.DataFrame, name: str, folder: Path) -> list[Listing]:
+def sheet_from_frame(frame: pd.DataFrame | pa.Table, name: str, folder: Path) -> list[Listing]:
     """Read a sheet that is a frame."""
+    frame = frame.to_pandas() if isinstance(frame, pa.Table) else frame
     rows = chain([frame.columns], frame.itertuples(index=False))
     return _listings([enumerate(list(map(_as_text, row)) for row in rows)], name, folder, False)
 
@@ -65,15 +71,25 @@ def _workbook_rows(path: Path) -> list[Rows]:
     import python_calamine as calamine
 
     try:
-        with calamine.CalamineWorkbook.from_path(path) as book:
+        workbook: Any = calamine.CalamineWorkbook  # its type stub lacks load_merged_cells
+        with workbook.from_path(path, load_merged_cells=True) as book:
             visible = calamine.SheetVisibleEnum.Visible
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
-            grids = [book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names]
+            grids = [_grid(book.get_sheet_by_name(name)) for name in names]
     except calamine.CalamineError as error:
         raise InputError(
             f"{path} cannot be read as a workbook ({error}). Save it again, as .xlsx or .csv."
         ) from error
     return [enumerate((list(map(_as_text, row)) for row in grid), 1) for grid in grids]
+
+
+def _grid(worksheet: Any) -> list[list[object]]:
+    """Return a worksheet's cells. One that is merged down a column holds for each of its rows."""
+    grid = worksheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in worksheet.merged_cell_ranges or ():
+        for row in grid[top + 1 : bottom + 1]:
+            row[left : left + 1] = grid[top][left : left + 1]
+    return grid
 
 
 def _text_rows(path: Path) -> list[Rows]:
@@ -105,7 +121,7 @@ def _split(content: str, separator: str, name: str) -> Iterator[tuple[int, list[
     for number, line in enumerate(lines, 1):
         cells = text.split_line(line.rstrip("\n"), separator)
         yield number, cells
-        if separator != "\t" and is_header(cells):
+        if separator != "\t" and _is_header(cells):
             break
     # Strict, or a quote that is never closed would swallow the rows below it.
     unpadded = (re.sub(rf'" +(?=[{separator}]|$)', '"', line) for line in lines)
@@ -128,8 +144,7 @@ def _known_columns(headings: Iterable[str]) -> dict[str, str]:
     return {name: ways[0] for name, ways in found.items() if ways}
 
 
-def is_header(cells: Iterable[str]) -> bool:
-    """Say whether a row is a sheet's header."""
+def _is_header(cells: list[str]) -> bool:
     return {"subject", "file"} <= _known_columns(cells).keys()
 
 
@@ -137,7 +152,7 @@ def _find_header(readings: list[Rows], name: str, only_one: bool) -> tuple[int, 
     found, nearest = [], [""]
     for rows in map(iter, readings):
         for number, cells in islice(rows, text.MOST_LINES_ABOVE_HEADER + 1):
-            if is_header(cells):
+            if _is_header(cells):
                 found.append((number, cells, rows))
                 break
             nearest = max(nearest, cells, key=lambda row: (len(_known_columns(row)), len(row)))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
+from typing import Any
 
 from isal import igzip, isal_zlib
 
@@ -14,7 +15,7 @@ from gpurep.errors import InputError
 
 SEPARATORS = "\t,;|"
 MOST_LINES_ABOVE_HEADER = 100
-GZIP_ERRORS = (EOFError, igzip.BadGzipFile, isal_zlib.error)
+GZIP_ERRORS: tuple[Any, ...] = (EOFError, igzip.BadGzipFile, isal_zlib.error)
 
 _UNPACK = "Unpack it, or pack it with gzip."
 _OTHER_KINDS = {
@@ -49,9 +50,10 @@ def refuse_other_kinds(start: bytes, name: str) -> None:
 
 def first_lines(data: memoryview) -> Iterator[tuple[int, bytes, int]]:
     """Yield the number, text and end of each line that might be the header."""
-    lines = re.finditer(rb"(?:\xef\xbb\xbf)?([^\r\n]*)(?:\r\n?|\n)", data)
+    lines = re.finditer(rb"(?:\xef\xbb\xbf)?([^\r\n]*)(\r\n?|\n|)", data)
     for number, line in zip(range(1, MOST_LINES_ABOVE_HEADER + 2), lines, strict=False):
-        yield number, line[1], line.end()
+        if line[2]:
+            yield number, line[1], line.end()
 
 
 def split_line(line: str, separator: str) -> list[str]:

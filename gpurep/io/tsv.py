@@ -86,7 +86,7 @@ def _safe_text(text: pa.Array) -> pa.Array:
         return text
     if _RISKY_FIRST_BYTE[data.take(offsets[:-1], mode="clip")].any() or data.min() <= ord('"'):
         text = pc.replace_substring_regex(text, r"[\t\r\n]", " ")
-        text = pc.replace_substring_regex(text, r"^('*[=+\-@])", r"'\1")
+        text = pc.replace_substring_regex(text, r"^([' ]*[=+\-@])", r"'\1")
         text = pc.replace_substring(text, '"', '""')
         text = pc.replace_substring_regex(text, r'^(.*".*)$', r'"\1"')
     return text

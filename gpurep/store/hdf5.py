@@ -1,6 +1,8 @@
 """Versioned HDF5 files: stores and saved models."""
 
+import errno
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,11 +28,18 @@ def create_versioned(path: str | os.PathLike[str], kind: str, version: int) -> I
         The version of that kind's layout.
     """
     # No chunk cache, so that a full disk fails the write that meets it, not the closing.
-    with h5py.File(path, "w", libver=_HDF5_FORMAT, locking=False, rdcc_nbytes=0) as file:
+    file = h5py.File(path, "w", libver=_HDF5_FORMAT, locking=False, rdcc_nbytes=0)
+    try:
         for name, text in (("gpurep_kind", kind), ("gpurep_release", __version__)):
             file.attrs.create(name, text.encode(), dtype=f"S{len(text.encode())}")
         file.attrs["format_version"] = version
         yield file
+    finally:
+        try:
+            file.close()
+        except RuntimeError as error:  # h5py gives the system's error only in the text
+            number = re.search(r"errno = (\d+)", str(error))
+            raise OSError(int(number[1]) if number else errno.EIO, str(error)) from error
 
 
 @contextmanager

@@ -61,16 +61,16 @@ def import_(
     sample_column, subject_column, label_column
         For a table of many samples; by default `sample_id`, `subject_id` and `label`.
     """
-    from gpurep.io.sources import open_source  # loads numba
+    from gpurep.io.sources import Settings, open_source  # loads numba
 
     if append and not Path(output).exists():
         raise InputError(f"{output} does not exist. Correct the path, or leave out --append.")
     columns = SampleColumns(sample_column, subject_column, label_column)
-    tables = open_source(source, species, reader, threads, columns)
+    tables = open_source(source, Settings(species, reader, threads), columns)
     with output_file(output, force=force or append, inputs=tables.inputs) as draft:
         old = Store(output) if append else None
-        tables.prepare(draft.with_name(f"{draft.name}.spool"))
-        samples = collect_samples(tables.entries, old.header.samples if old else [])
+        entries = tables.survey(draft.with_name(f"{draft.name}.spool"))
+        samples = collect_samples(entries, old.header.samples if old else [])
         numbers = {sample["sample"]: number for number, sample in enumerate(samples)}
         batches = _renumbered(tables.batches(), [numbers[table.sample] for table in tables.records])
         if old:
