@@ -71,11 +71,11 @@ def _workbook_rows(path: Path) -> list[Rows]:
     import python_calamine as calamine
 
     try:
-        workbook: Any = calamine.CalamineWorkbook  # its type stub lacks load_merged_cells
-        with workbook.from_path(path, load_merged_cells=True) as book:
+        with calamine.CalamineWorkbook.from_path(path) as book:
             visible = calamine.SheetVisibleEnum.Visible
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
-            grids = [_grid(book.get_sheet_by_name(name)) for name in names]
+            merges = path.suffix.lower() != ".ods"  # calamine cannot tell them there
+            grids = [_grid(book.get_sheet_by_name(n, load_merged_cells=merges)) for n in names]
     except calamine.CalamineError as error:
         raise InputError(
             f"{path} cannot be read as a workbook ({error}). Save it again, as .xlsx or .csv."
