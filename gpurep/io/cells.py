@@ -14,7 +14,8 @@ from gpurep.io.layout import Layout
 from gpurep.io.schema import TEXT
 
 BLOCK_BYTES = 4 << 20
-_MOST_JOINED = 64
+# Cleaning a block costs about 2 ms whatever its size, so blocks are joined up to any of these.
+JOINED_BYTES, _JOINED_ROWS, _JOINED_BLOCKS = 10 << 20, 8192, 64
 
 
 def copied(data: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -106,16 +107,15 @@ class Cells:
 def joined(blocks: Iterable[Cells]) -> Iterator[Cells]:
     """Join small blocks of one layout, so that small files cost no more a row than large ones."""
     lot: list[Cells] = []
-    size = 0
     for block in blocks:
         if lot and block.layout != lot[0].layout:
             yield _concatenate(lot)
-            lot, size = [], 0
+            lot = []
         lot.append(block)
-        size += len(block.data)
-        if size >= BLOCK_BYTES // 2 or len(lot) == _MOST_JOINED:
+        size, rows = sum(len(each.data) for each in lot), sum(map(len, lot))
+        if size >= JOINED_BYTES or rows >= _JOINED_ROWS or len(lot) == _JOINED_BLOCKS:
             yield _concatenate(lot)
-            lot, size = [], 0
+            lot = []
     if lot:
         yield _concatenate(lot)
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 from gpurep.errors import InputError
 from gpurep.io import cudf_reader, delimited, frames, sheet, spool
 from gpurep.io.arrays import codes
-from gpurep.io.cells import BLOCK_BYTES, Cells, joined
+from gpurep.io.cells import JOINED_BYTES, Cells, joined
 from gpurep.io.clean import Cleaned, clean
 from gpurep.io.genes import species_name
 from gpurep.io.layout import SampleColumns, is_repertoire_header
@@ -93,7 +93,7 @@ class SheetSource(Source):
     def batches(self) -> Iterator[pa.RecordBatch]:
         sizes = [Path(record.file).stat().st_size for record in self.records]
         # Small files go to a thread together.
-        lots = np.cumsum(sizes) // (2 * BLOCK_BYTES)
+        lots = np.cumsum(sizes) // JOINED_BYTES
         groups = groupby(range(len(sizes)), lambda n: (lots[n], self.records[n].species))
         with stage("Importing", sum(sizes)) as advance:
             yield from self._counted(
