@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-import gpurep
 from gpurep.cli import options
 from gpurep.cli.filters import with_filters
 from gpurep.cli.options import BackendName
@@ -56,7 +55,9 @@ def classify(
     force: options.Force = False,
 ) -> None:
     """Tell cases from controls, and measure how well and how surely."""
-    result = gpurep.classify(
+    from gpurep import learn
+
+    result = learn.classify(
         store,
         case,
         control=control,
@@ -89,7 +90,9 @@ def predict(
     force: options.Force = False,
 ) -> None:
     """Give each sample its probability of being a case."""
-    result = gpurep.predict(
+    from gpurep import learn
+
+    result = learn.predict(
         model, store, output=output, force=force, backend=backend, threads=threads
     )
     print(f"Wrote {len(result):,} predictions to {output}")

@@ -31,6 +31,9 @@ class ClusterEncoder(Encoder):
         Compare all junctions of one length, whatever their V and J genes.
     region
         ``"junction"``, or ``"cdr3"`` to leave the two anchors out of distances.
+    shared_only
+        Cluster only the clonotypes that two subjects share exactly; `transform` still assigns
+        every read. It spares the square of a large cohort's size, which `ignore_genes` costs.
     presence
         Count a cluster once in a sample, however many of its reads are there.
     chain, unit
@@ -44,6 +47,7 @@ class ClusterEncoder(Encoder):
         *,
         ignore_genes: bool = False,
         region: str = "junction",
+        shared_only: bool = False,
         presence: bool = False,
         chain: str | None = None,
         unit: str = "reads",
@@ -51,32 +55,35 @@ class ClusterEncoder(Encoder):
     ) -> None:
         self.threshold, self.min_subjects = threshold, min_subjects
         self.ignore_genes, self.region, self.presence = ignore_genes, region, presence
+        self.shared_only = shared_only
         self.chain, self.unit, self.backend = chain, unit, backend
 
     def _find(self, X: Repertoires, device: Device) -> pd.DataFrame:
-        found = pd.DataFrame(columns=DESCRIPTION, dtype=object)
-        if X.reads.num_rows:
+        if self.shared_only and X.reads.num_rows:
             clonotypes = X.clonotypes(device, self.ignore_genes)
-            labels = link(clonotypes, self.threshold, device, self.region)
-            subjects = count_subjects(
-                labels[clonotypes.of_read],
-                X.subjects.astype(np.int32)[X.sample_of_read],
-                int(labels.max()) + 1,
-                device,
-            )
-            # The widely shared come first, and so win the reads that are as near to two.
-            kept = np.flatnonzero(subjects >= self.min_subjects)
-            kept = kept[np.argsort(-subjects[kept], kind="stable")]
-            ids = np.full(len(subjects), -1, np.int32)
-            ids[kept] = np.arange(len(kept))
-            if len(kept):
-                members, offsets = members_by_cluster(ids[labels], device)
-                genes = clonotypes.table().select(DESCRIPTION[:2]).take(members[offsets[:-1]])
-                centres = consensus(clonotypes, members, offsets, device)
-                found = genes.append_column("consensus", centres).to_pandas().astype(object)
-        found = found.drop_duplicates()
+            subjects = _subjects(X, clonotypes.of_read, device)
+            X = Repertoires(X.reads.filter(subjects[clonotypes.of_read] > 1), X.samples)
+        found = self._frozen(X, device).drop_duplicates()
         names = (found["v_gene"] + " " + found["j_gene"] + " " + found["consensus"]).str.strip()
         return found.assign(feature=names + f" {self.threshold:g}")[["feature", *DESCRIPTION]]
+
+    def _frozen(self, X: Repertoires, device: Device) -> pd.DataFrame:
+        nothing = pd.DataFrame(columns=DESCRIPTION, dtype=object)
+        if X.reads.num_rows == 0:
+            return nothing
+        clonotypes = X.clonotypes(device, self.ignore_genes)
+        labels = link(clonotypes, self.threshold, device, self.region)
+        subjects = _subjects(X, labels[clonotypes.of_read], device)
+        kept = np.flatnonzero(subjects >= self.min_subjects)
+        if len(kept) == 0:
+            return nothing
+        # The widely shared come first, and so win the reads that are as near to two.
+        ids = np.full(len(subjects), -1, np.int32)
+        ids[kept[np.argsort(-subjects[kept], kind="stable")]] = np.arange(len(kept))
+        members, offsets = members_by_cluster(ids[labels], device)
+        genes = clonotypes.table().select(DESCRIPTION[:2]).take(members[offsets[:-1]])
+        centres = consensus(clonotypes, members, offsets, device)
+        return genes.append_column("consensus", centres).to_pandas().astype(object)
 
     def _measure(self, X: Repertoires, device: Device) -> sparse.csr_array:
         clonotypes = X.clonotypes(device, self.ignore_genes)
@@ -93,3 +100,8 @@ class ClusterEncoder(Encoder):
         if self.presence:
             sums.data = chance_seen(sums.data)
         return frequencies(sums, X.totals(weights))
+
+
+def _subjects(X: Repertoires, of_read: np.ndarray, device: Device) -> np.ndarray:
+    subjects = X.subjects.astype(np.int32)[X.sample_of_read]
+    return count_subjects(of_read, subjects, int(of_read.max()) + 1, device)

@@ -86,7 +86,7 @@ def _draw(urn: np.ndarray, depth: int, seed: list[int]) -> np.ndarray:
     if total >= LARGEST_URN:
         return random.multinomial(depth, urn / total)
     method = "count" if total < 8 * len(urn) else "marginals"
-    return random.multivariate_hypergeometric(urn, depth, method=method)  # type: ignore[arg-type]
+    return random.multivariate_hypergeometric(urn, depth, method=method)
 
 
 def _row_hashes(X: Repertoires, device: Device) -> np.ndarray:

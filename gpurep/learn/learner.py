@@ -26,8 +26,8 @@ class Fits:
     """
 
     scores: np.ndarray
-    weights: np.ndarray | None = None
-    selected: np.ndarray | None = None
+    weights: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    selected: np.ndarray = field(default_factory=lambda: np.empty((0, 0), bool))
     parts: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
 
 

@@ -99,7 +99,7 @@ def _usual_loci(X: Repertoires) -> tuple[str, ...]:
     reads = X.locus_reads()
     loci = [locus for locus in reads if reads[locus] >= STRAY_SHARE * sum(reads.values())]
     chains = sorted({_chain_of(locus) for locus in loci})
-    shares = {chain: np.mean(X.chain(chain).totals() > 0) for chain in chains}
+    shares = {chain: float(np.mean(X.chain(chain).totals() > 0)) for chain in chains}
     enough = min(USUAL_SHARE, max(shares.values()))
     used = tuple(locus for locus in loci if shares[_chain_of(locus)] >= enough)
     if unused := [locus for locus in reads if locus not in used]:

@@ -1,12 +1,18 @@
 """Which representations each preset uses."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
 from typing import Any
 
-
 from gpurep.errors import InputError
-from gpurep.features import AnnotationEncoder, AtchleyEncoder, ClusterEncoder, KmerEncoder
+from gpurep.features import (
+    AnnotationEncoder,
+    AtchleyEncoder,
+    ClusterEncoder,
+    KmerEncoder,
+    Repertoires,
+)
 from gpurep.features.encoder import Encoder
 from gpurep_kernels.device import Device
 
@@ -15,6 +21,7 @@ SHEMESH_CLUSTERS = ((0.15, 7), (0.25, 10), (0.6, 20))  # threshold and subjects
 SHEMESH_ISOTYPES = ("IGHM", "IGHD")
 SHEMESH_MIN_READS = 2000
 SHEMESH_PURITY = 0.7
+MOST_ROWS_WITHOUT_GENES = 500_000  # that are all compared with one another
 
 
 @dataclass(frozen=True)
@@ -48,13 +55,13 @@ def preset_name(preset: str | None) -> str:
     return name
 
 
-def blocks_of(preset: str, chains: tuple[str, ...], subjects: int, device: Device) -> list[Block]:
+def blocks_of(preset: str, chains: tuple[str, ...], X: Repertoires, device: Device) -> list[Block]:
     """The preset's blocks, not yet fitted."""
-    make = _shemesh if preset == "shemesh" else _default
-    return [block for chain in chains for block in make(subjects, chain=chain, backend=device)]
+    make = _shemesh if preset == "shemesh" else partial(_default, X)
+    return [block for chain in chains for block in make(chain=chain, backend=device)]
 
 
-def _shemesh(subjects: int, **shared: Any) -> list[Block]:
+def _shemesh(**shared: Any) -> list[Block]:
     return [
         Block("annotations", AnnotationEncoder(**shared)),
         Block("atchley", AtchleyEncoder(**shared)),
@@ -65,8 +72,9 @@ def _shemesh(subjects: int, **shared: Any) -> list[Block]:
     ]
 
 
-def _default(subjects: int, **shared: Any) -> list[Block]:
+def _default(X: Repertoires, **shared: Any) -> list[Block]:
     shared["unit"] = "rows"
+    subjects, is_large = int(X.subjects.max()) + 1, X.reads.num_rows > MOST_ROWS_WITHOUT_GENES
     rare = max(2 if subjects < 50 else 3, ceil(0.02 * subjects))
     common = max(4, ceil(0.15 * subjects))
     burden = {"threshold": 0.15, "min_subjects": rare, "presence": True, **shared}
@@ -78,5 +86,9 @@ def _default(subjects: int, **shared: Any) -> list[Block]:
         Block("kmers", KmerEncoder(**shared), (0.5, 0.2, 1.5)),
         Block("clusters", ClusterEncoder(0.25, common, **shared), (0.2, 0.3, 0)),
         Block("burden", ClusterEncoder(**burden), (5, 5)),
-        Block("burden_any_gene", ClusterEncoder(ignore_genes=True, **burden), (1, 1)),
+        Block(
+            "burden_any_gene",
+            ClusterEncoder(ignore_genes=True, shared_only=is_large, **burden),
+            (1, 1),
+        ),
     ]

@@ -19,7 +19,7 @@ CUML_GRADIENT_LIMIT = 1e-5  # relative to the gradient at zero
 
 
 def choose_solver(solver: str, device: Device) -> str:
-    """``"native"`` or ``"cuml"``; ``"auto"`` takes cuML where it is installed and a GPU is in use."""
+    """``"native"`` or ``"cuml"``; ``"auto"`` takes cuML if it is there and a GPU is in use."""
     if solver not in SOLVERS:
         raise InputError(f'solver is "{solver}"; give auto, native or cuml.')
     if solver == "auto":

@@ -47,7 +47,7 @@ class Training:
         cls, X: Repertoires, preparation: Preparation, selection: Selection | None, device: Device
     ) -> "Training":
         preset = "shemesh" if selection else "default"
-        blocks = blocks_of(preset, preparation.chains, int(X.subjects.max()) + 1, device)
+        blocks = blocks_of(preset, preparation.chains, X, device)
         matrix = FeatureMatrix.fit(blocks, preparation.equalize(X, device))
         return cls(X, preparation, selection, matrix, device)
 

@@ -38,7 +38,7 @@ def _describe(lane: int, lanes: int, cohort: Cohort, roles: Array, own: Array) -
     cases = total = 0
     for subject in range(len(cohort.starts) - 1):
         for place in range(cohort.starts[subject], cohort.starts[subject + 1]):
-            role, row = np.int64(roles[cohort.members[place]]), x[cohort.members[place]]
+            role, row = int(roles[cohort.members[place]]), x[cohort.members[place]]
             if role < 0:
                 continue
             cases, total = cases + role, total + 1
@@ -113,9 +113,15 @@ def _score(
                 total = 0.0
                 for other in range(lanes):
                     total += shared[3 * other + power]
-                # A sample lies further from the others' mean than from the mean that it is in.
-                scores[fit, power, sample] = total * (cases + controls) / others
+                scores[fit, power, sample] = total
             barrier()
+        # Leaving the subject out also moves the mean that its samples are measured from.
+        for power in range(lane, 3, lanes):
+            total = 0.0
+            for sample in members:
+                total += scores[fit, power, sample] if roles[sample] >= 0 else 0.0
+            for sample in members:
+                scores[fit, power, sample] += total / others
     if len(described):
         unit = math.sqrt((cases + controls) / (cases * controls))
         for j in share(lane, lanes, width):

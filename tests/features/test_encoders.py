@@ -1,0 +1,148 @@
+"""Each encoder against a few lines of plain Python."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import gpurep
+from gpurep.clustering.assign import assign
+from gpurep.features import (
+    AnnotationEncoder,
+    AtchleyEncoder,
+    ClusterEncoder,
+    EqualDepth,
+    KmerEncoder,
+    Repertoires,
+)
+from gpurep.features.kmers import ATCHLEY_FACTORS
+from tests.support.stores import make_store
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    """Junctions of two letters, so that many are near, and some longer than one packed word."""
+    random, rows = np.random.default_rng(0), []
+    for number in range(160):
+        locus, length = ("IGH", "IGK")[number % 5 == 0], random.choice([6, 7, 70])
+        inner = "G" * (length - 6) + "".join(random.choice(list("AY"), 6))
+        rows.append(
+            {
+                "sample_id": f"s{number % 4}",
+                "v_call": f"{locus}V{random.choice(['1-8*01', '1-8*02', '3-7'])}",
+                "j_call": f"{locus}J4*01",
+                "junction_aa": f"C{inner}W",
+                "duplicate_count": random.integers(1, 4 + 5 * (number % 4)),
+            }
+        )
+    return make_store(tmp_path_factory.mktemp("features") / "store.h5", rows)
+
+
+@pytest.fixture
+def X(store):
+    return Repertoires.load(store)
+
+
+def encoded(encoder, X):
+    return pd.DataFrame(encoder.fit_transform(X).toarray(), columns=encoder.get_feature_names_out())
+
+
+def kmers_of(reads, k):
+    counts = Counter()
+    for junction, count in zip(reads["junction_aa"], reads["count"], strict=True):
+        for start in range(1, len(junction) - k):
+            counts[junction[start : start + k]] += count
+    return pd.Series(counts) / counts.total()
+
+
+def test_indexing_takes_samples_in_the_order_asked(X):
+    some = X[[3, 1]]
+    assert some.samples["sample"].tolist() == ["s3", "s1"]
+    assert some.totals().tolist() == X.totals()[[3, 1]].tolist()
+    assert some[1].reads["junction_aa"].to_pylist() == X[1].reads["junction_aa"].to_pylist()
+
+
+def test_annotations(X):
+    reads = X[2].reads.to_pandas().query("locus == 'IGH'")
+    ours = encoded(AnnotationEncoder(chain="heavy"), X).iloc[2]
+    for name, rows in {
+        "v_gene IGHV1-8": reads["v_gene"] == "IGHV1-8",
+        "allele IGHV1-8*02": reads["v_call"] == "IGHV1-8*02",
+        "vj IGHV3-7 IGHJ4": reads["v_gene"] == "IGHV3-7",
+        "length 9": reads["junction_aa"].str.len() == 9,
+    }.items():
+        assert ours[name] == pytest.approx(reads["count"][rows].sum() / reads["count"].sum())
+    assert not ours.index.str.contains("IGK|d_gene|isotype|allele IGHV3-7").any()
+
+
+@pytest.mark.parametrize("k", [1, 3])
+def test_kmers(X, device, k):
+    ours = encoded(KmerEncoder(k, backend=device), X).iloc[1]
+    assert ours[ours > 0].to_dict() == pytest.approx(kmers_of(X[1].reads.to_pandas(), k).to_dict())
+
+
+def test_atchley_factors(X):
+    ours, kmers = encoded(AtchleyEncoder(), X).iloc[0], kmers_of(X[0].reads.to_pandas(), 3)
+    factors = np.array([[ATCHLEY_FACTORS[residue] for residue in kmer] for kmer in kmers.index])
+    assert ours["charge 2"] == pytest.approx(kmers @ factors[:, 1, 4])
+    assert ours["size 1 x charge 3"] == pytest.approx(kmers @ (factors[:, 0, 2] * factors[:, 2, 4]))
+
+
+def test_the_clusters_are_those_of_the_cluster_command(X, store):
+    ours = ClusterEncoder(0.3, 3).fit(X).features_
+    theirs = gpurep.cluster(store, threshold=0.3, min_subjects=3).clusters
+    assert ours["consensus"].tolist() == theirs["consensus"].tolist() != []
+
+
+@pytest.mark.parametrize(
+    ("threshold", "ignore_genes", "region"), [(0.25, False, "junction"), (0.03, True, "cdr3")]
+)
+def test_assignment_equals_brute_force(X, cpu, device, threshold, ignore_genes, region):
+    encoder = ClusterEncoder(threshold, 1, ignore_genes=ignore_genes, region=region)
+    clusters, clonotypes = encoder.fit(X[[0]]).features_, X.clonotypes(cpu, ignore_genes)
+    expected, trim = [], region == "cdr3"
+    for v, j, junction in clonotypes.table().to_pandas().itertuples(index=False):
+        near = [
+            (sum(a != b for a, b in zip(junction, other, strict=True)), row)
+            for row, (_, other_v, other_j, other) in enumerate(clusters.itertuples(index=False))
+            if (v, j, len(junction)) == (other_v, other_j, len(other))
+        ]
+        distance, row = min(near, default=(999, -1))
+        expected.append(row if distance <= threshold * (len(junction) - 2 * trim) else -1)
+    assert -1 in expected
+    assert assign(clonotypes, clusters, threshold, device, region).tolist() == expected
+
+
+@pytest.mark.parametrize("shared_only", [False, True])
+def test_cluster_frequencies(X, shared_only):
+    ours = encoded(ClusterEncoder(0, 2, ignore_genes=True, shared_only=shared_only), X)
+    counts = X.reads.to_pandas().pivot_table("count", "sample", "junction_aa", "sum", fill_value=0)
+    shared = counts.div(counts.sum(axis=1), axis=0).loc[:, (counts > 0).sum() >= 2]
+    np.testing.assert_allclose(ours[shared.columns + " 0"], shared)
+    assert ours.shape == shared.shape
+
+
+def test_equal_depth_draws_each_chain_without_replacement(X):
+    drawn = EqualDepth().fit_transform(X)
+    for chain in ("heavy", "light"):
+        assert set(drawn.chain(chain).totals()) == {X.chain(chain).totals().min()}
+    before, after = (
+        each.reads.to_pandas().groupby(["sample", "junction_aa"])["count"].sum()
+        for each in (X, drawn)
+    )
+    assert (after <= before[after.index]).all()
+    assert EqualDepth(10**6).fit_transform(X).totals().tolist() == X.totals().tolist()
+
+
+def test_expected_frequencies_are_those_of_many_draws(X):
+    X = X.chain("heavy")
+    encoder = ClusterEncoder(0.3, 3, presence=True, unit="rows").fit(X)
+    expected = EqualDepth(30, draw=False).fit_transform(X)
+    draws = [encoder.transform(EqualDepth(30, seed=seed).fit_transform(X)) for seed in range(100)]
+    np.testing.assert_allclose(
+        encoder.transform(expected).toarray(), sum(draws).toarray() / 100, atol=0.01
+    )
+    missed = stats.hypergeom.pmf(0, X.totals()[X.sample_of_read], X.counts, 30)
+    np.testing.assert_allclose(expected.weights("rows"), 1 - missed, atol=0.02)
