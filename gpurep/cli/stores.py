@@ -83,10 +83,16 @@ def export(store: StorePath, output: OutputFile, force: Force = False) -> None:
     print(f"Wrote {write(store, output, force=force)}")
 
 
+def _head_count(samples: "pd.DataFrame") -> str:
+    counts = {"sample": len(samples), "subject": samples["subject"].nunique()}
+    return " of ".join(f"{n:,} {word}{'s' * (n != 1)}" for word, n in counts.items())
+
+
 def _print_samples(samples: "pd.DataFrame", columns: list[str]) -> None:
     from gpurep.io.records import describe_drops
+    from gpurep.io.schema import DROP_REASONS
 
-    drops = samples.filter(regex="^dropped_").rename(columns=lambda name: name[len("dropped_") :])
+    drops = samples[[f"dropped_{name}" for name in DROP_REASONS]].set_axis(DROP_REASONS, axis=1)
     shown = samples.assign(dropped=[describe_drops(row) for row in drops.to_dict("records")])
     aligned = []
     for name, values in shown[columns].fillna("").items():
@@ -99,11 +105,8 @@ def _print_samples(samples: "pd.DataFrame", columns: list[str]) -> None:
             )
     print("\n".join("  ".join(row).rstrip() for row in zip(*aligned, strict=True)))
     used = samples[samples["left_out"] == ""]
-    print(
-        f"\n{len(used):,} samples of {used['subject'].nunique():,} subjects: "
-        f"{used['rows'].sum():,} rows, {used['reads'].sum():,} reads"
-    )
+    print(f"\n{_head_count(used)}: {used['rows'].sum():,} rows, {used['reads'].sum():,} reads")
     for label, group in used.groupby("label"):
-        print(f"  {label}: {len(group):,} samples of {group['subject'].nunique():,} subjects")
+        print(f"  {label}: {_head_count(group)}")
     if dropped := describe_drops(drops.sum().to_dict()):
         print(f"Dropped at import, of {samples['rows_read'].sum():,} rows: {dropped}")

@@ -20,7 +20,7 @@ _SELF_TEST_ROWS = (
     ("CARDYW", 'a stray " quote', '"IGHV3-30*03,IGHV3-30-5*01"', "IGHJ4*02", "6.0", "007"),
     ("",),
     (" cassf ", "", "TRBV9", "NA", "", '"a ""quoted"" é"'),
-    ("", "", "", "TRBJ2-7", "1e3", "", ""),
+    ("", "", "", "TRBJ2-7", "1e3", ""),
 )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from io import BufferedIOBase
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -62,8 +63,9 @@ def read_delimited(
         metadata = _OAS_ISOTYPE.search(data[:start].tobytes()) if line > 2 else None
         isotype = isotype_name(metadata[1].decode()) if metadata else ""
         data = data[start:]
+        most_cells = _most_cells(data, header)
         while True:
-            block, used, line = _split(data, more, header, name, line)
+            block, used, line = _split(data, more, header, most_cells, name, line)
             parsed = parse(block)
             parsed.isotypes = {0: isotype}
             yield parsed
@@ -150,8 +152,16 @@ def _as_header(line: bytes, sample_columns: SampleColumns | None) -> Header | No
     return None
 
 
+def _most_cells(data: np.ndarray, header: Header) -> int:
+    """Allow empty last cells only if they are the table's habit; in one row they mean a shift."""
+    separator = header.separator.encode()
+    lines = [line for _, line, _ in islice(text.first_lines(_head(data)), 3) if line]
+    habit = min(line.count(separator) for line in lines) if len(lines) > 1 else 0
+    return 1 + max(habit, header.line.tobytes().count(separator))
+
+
 def _split(
-    data: np.ndarray, more: bool, header: Header, name: str, line: int
+    data: np.ndarray, more: bool, header: Header, most_cells: int, name: str, line: int
 ) -> tuple[Block, int, int]:
     """Return the whole rows in `data`, the bytes that they take and the next line's number."""
     if more and len(data) and data[-1] == scan.RETURN:
@@ -160,7 +170,7 @@ def _split(
     spans = np.empty((len(data) // width + 1, len(positions), 2), np.int64)
     rows = np.empty((len(spans), 3), np.int64)
     found, used, line, wrong_cells = scan.split_rows(
-        data, ord(header.separator), header.slot_of, header.line, line, spans, rows
+        data, ord(header.separator), header.slot_of, most_cells, header.line, line, spans, rows
     )
     rows = rows[:found]
     too_long = rows[rows[:, 2] - rows[:, 1] > MAX_LINE_BYTES, 0]

@@ -57,7 +57,7 @@ def gene_call(text: str, species: str) -> str:
     gene, allele = found.groups()
     if found.re is _CALL:
         gene = _imgt_name(gene.upper(), species)
-    if not gene or allele in (None, "00"):  # MiXCR writes *00 for an unknown allele
+    if not gene or allele in (None, "0", "00"):  # MiXCR writes *00 for an unknown allele
         return gene
     return f"{gene}*{allele.zfill(2)}"
 

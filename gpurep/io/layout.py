@@ -142,6 +142,6 @@ def _sheet_headings(headings: Sequence[str], named: SampleColumns) -> dict[str, 
             "lists it (columns subject, label and file), or name a column with --sample-column."
         )
     for heading in (tidy(heading).lower() for heading in headings):
-        if heading.startswith(SHEET_PREFIX):
-            chosen.setdefault(heading.removeprefix(SHEET_PREFIX), heading)
+        if heading.replace(" ", "_").startswith(SHEET_PREFIX):
+            chosen.setdefault(heading[len(SHEET_PREFIX) :], heading)
     return chosen

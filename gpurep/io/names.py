@@ -4,15 +4,17 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
+
 
 def tidy(text: str) -> str:
     """Return text with single spaces, no invisible marks and one spelling for each accent."""
-    return " ".join(unicodedata.normalize("NFC", re.sub("[\ufeff\u200b]", "", text)).split())
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
 
 
 def folded(text: str) -> str:
-    """Return what is left of a value when letter case and spaces do not matter."""
-    return tidy(text).casefold().replace(" ", "")
+    """Return what is left of a value when letter case, spaces and a full stop do not matter."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold().replace(" ", "").rstrip(".")
 
 
 def column_key(heading: str) -> str:

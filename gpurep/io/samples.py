@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 from gpurep.errors import InputError
 from gpurep.io.names import folded, listed
-from gpurep.io.schema import MAX_SAMPLES
+from gpurep.io.schema import DROP_REASONS, MAX_SAMPLES
 from gpurep.progress import log
 
 Sample = dict[str, str]  # the sheet's columns; blank ones are absent
 
 # Not "None", which is a common name for a treatment.
-_NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "<na>", "-", ".", "?"}
+_NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?", ""}
 # Store.samples and `info` add columns of these names.
-_RESERVED = ("rows", "reads", "loci", "format", "left_out", "rows_read", "rows_kept")
+_RESERVED = {"rows", "reads", "loci", "format", "left_out", "rows_read", "rows_kept", "dropped"}
+_RESERVED |= {f"dropped_{reason}" for reason in DROP_REASONS}
 
 
 @dataclass
@@ -78,10 +79,13 @@ def _column(samples: Iterable[Sample], column: str) -> list[str]:
 
 
 def _unify_labels(entries: list[Entry], stored: list[Sample]) -> None:
-    """Give each label one spelling: the store's, else the most frequent."""
+    """Give each label one spelling: the store's, else the most frequent, else the plainest."""
     uses = Counter(_column((entry.values for entry in entries), "label"))
     spelling: dict[str, str] = {}
-    for label in [*_column(stored, "label"), *sorted(uses, key=lambda text: (-uses[text], text))]:
+    for label in [
+        *_column(stored, "label"),
+        *sorted(uses, key=lambda text: (-uses[text], len(text), text.swapcase())),
+    ]:
         spelling.setdefault(folded(label), label)
     changed = {label: new for label in uses if (new := spelling[folded(label)]) != label}
     if changed:

@@ -60,6 +60,7 @@ def split_rows(
     data: np.ndarray,
     separator: int,
     slot_of: np.ndarray,
+    most_cells: int,
     header: np.ndarray,
     line: int,
     spans: np.ndarray,
@@ -67,8 +68,9 @@ def split_rows(
 ) -> tuple[int, int, int, int]:
     """Fill `spans` for each whole row, and `rows` with its line number, start and end.
 
-    Empty rows and repeats of the header are skipped. Returns the rows found, the bytes used, the
-    next line's number and, if that line has too few or too many cells, how many it has (else 0).
+    Empty rows and repeats of the header are skipped, as are empty cells past the last column, up
+    to `most_cells`. Returns the rows found, the bytes used, the next line's number and, if that
+    line has too few or too many cells, how many it has (else 0).
     """
     quote = NEWLINE if separator == TAB else QUOTE  # quotes do not hide tabs
     width = len(slot_of)
@@ -104,9 +106,11 @@ def split_rows(
             if not (
                 _is_empty(data, row_start, at, separator) or _holds(data, row_start, at, header)
             ):
-                if cells < width or not _is_empty(data, surplus_start, at, separator):
+                if not width <= cells <= most_cells or not _is_empty(
+                    data, surplus_start, at, separator
+                ):
                     return found, row_start, line, cells
-                rows[found, 0], rows[found, 1], rows[found, 2] = line, row_start, at
+                rows[found, 0], rows[found, 1], rows[found, 2] = line, row_start, surplus_start
                 found += 1
             line += 1 + lines_in_quotes
             row_start, cells, lines_in_quotes = at + 1, 0, 0

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,6 +26,8 @@ from gpurep.io.records import TableRecord
 from gpurep.io.samples import Entry, refuse_too_many
 from gpurep.progress import Advance, log, stage
 
+# Close one that is not read to its end, or its threads wait for ever.
+Batches = Generator[pa.RecordBatch, None, None]
 _PARSERS = {"cpu": delimited.parse_on_cpu, "cudf": cudf_reader.parse_on_gpu}
 
 
@@ -61,14 +63,14 @@ class Source(ABC):
         """Find out which samples there are, with a file to work in."""
 
     @abstractmethod
-    def batches(self) -> Iterator[pa.RecordBatch]:
+    def batches(self) -> Batches:
         """Then yield reads by sample name. Their `sample` column is an index into `records`."""
 
     def _add_record(self, entry: Entry, file: str) -> None:
         species = species_name(entry.values.get("species", self.settings.species))
         self.records.append(TableRecord(entry.sample, file, species))
 
-    def _counted(self, streams: Iterable[Iterable[Cleaned]]) -> Iterator[pa.RecordBatch]:
+    def _counted(self, streams: Iterable[Iterable[Cleaned]]) -> Batches:
         with closing(chain_ahead(streams, self.settings.threads)) as blocks:
             for block in blocks:
                 for table, tally in block.tallies.items():
@@ -90,7 +92,7 @@ class SheetSource(Source):
             self._add_record(listing.entry, str(listing.path))
         return [listing.entry for listing in self.listings]
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
+    def batches(self) -> Batches:
         sizes = [Path(record.file).stat().st_size for record in self.records]
         # Small files go to a thread together.
         lots = np.cumsum(sizes) // JOINED_BYTES
@@ -127,10 +129,11 @@ class TableSource(Source):
     def survey(self, scratch: Path) -> list[Entry]:
         with stage("Reading", self.size) as advance:
             streams = (self._cleaned(self._numbered(cells)) for cells in self.read(advance))
-            self.spool = spool.Spool(self._counted(streams), scratch)
+            with closing(self._counted(streams)) as batches:
+                self.spool = spool.Spool(batches, scratch)
         return list(self.entries.values())
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
+    def batches(self) -> Batches:
         with stage("Writing", sum(record.rows_kept for record in self.records)) as advance:
             for batch in self.spool.batches([self.tables[name] for name in sorted(self.tables)]):
                 yield batch

@@ -3,6 +3,7 @@
 import heapq
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -72,11 +73,12 @@ def import_(
         entries = tables.survey(draft.with_name(f"{draft.name}.spool"))
         samples = collect_samples(entries, old.header.samples if old else [])
         numbers = {sample["sample"]: number for number, sample in enumerate(samples)}
-        batches = _renumbered(tables.batches(), [numbers[table.sample] for table in tables.records])
+        new = tables.batches()
+        batches = _renumbered(new, [numbers[table.sample] for table in tables.records])
         if old:
             stored = old.batches(READS.names, ROWS_COPIED_AT_ONCE)
             batches = _merged(_renumbered(stored, old.samples["sample"].map(numbers)), batches)
-        with create_versioned(draft, KIND, VERSION) as file:
+        with closing(new), create_versioned(draft, KIND, VERSION) as file:
             writer = StoreWriter(file, samples)
             for batch in batches:
                 writer.add(batch)

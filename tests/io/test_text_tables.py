@@ -38,6 +38,7 @@ SAVED = {
     "spaces around quotes": each_cell(' "{}" ', ","),
     "headings typed by hand": HEADER.replace("_", " ").title() + "\n" + BODY,
     "empty last columns": CLEAN.replace("\n", "\t\t\n"),
+    "a separator after each row": HEADER + "\n" + BODY.replace("\n", "\t\n"),
     "header repeated": CLEAN.replace("é1\n", f"é1\n{HEADER}\n"),
     "two gzip members": gzip.compress(CLEAN[:70].encode()) + gzip.compress(CLEAN[70:].encode()),
 }
@@ -82,6 +83,7 @@ MANY = gzip.compress(airr(*({"sequence_id": n**3} for n in range(5000))).encode(
 BROKEN = {
     "short row": (CLEAN + "\nIGHV1\tIGHJ4\n", "row 5", "2 cells", "Complete"),
     "long row": (CLEAN.replace("r2", "r2\tx"), "row 3", "6 cells"),
+    "shifted row": (airr({}, {"v_call": "\tIGHV1-2", "note": ""}), "row 3", "5 cells"),
     "zeros after a crash": (CLEAN * 3 + "\0" * 99, "row 10"),
     "open quote": (CLEAN.replace("\t", ",").replace("é1", '"é1'), "row 2", "quote"),
     "truncated gzip": (MANY[:-500], r"row \d+", "truncated", "again"),

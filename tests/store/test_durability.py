@@ -72,14 +72,15 @@ MISHAPS = {
 @pytest.mark.parametrize("mishap", MISHAPS)
 def test_a_mishap_leaves_the_old_store_whole(store, tmp_path, mishap):
     before = store.path.read_bytes()
-    write(tmp_path / "a.tsv", airr(*({"sequence": "ACGT" * 100} for _ in range(2000))))
+    write(tmp_path / "a.tsv", airr(*({"sequence": "ACGT" * 100} for _ in range(9000))))
     sheet = write(tmp_path / "new.csv", NEW)
     script = (
         "import os, resource; from gpurep.cli import main; "
-        f"from gpurep.store.writer import StoreWriter; {MISHAPS[mishap]}; main()"
+        "from gpurep.io import cells, parallel; from gpurep.store.writer import StoreWriter; "
+        f"cells.BLOCK_BYTES = 5000; parallel.WAITING_BYTES = 99; {MISHAPS[mishap]}; main()"
     )
     command = [sys.executable, "-B", "-c", script, "import", sheet, "--append", "-o", store.path]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    result = subprocess.run(command, capture_output=True, text=True, check=False, timeout=120)
     assert store.path.read_bytes() == before
     if mishap == "killed":
         assert result.returncode == -9
