@@ -1,4 +1,4 @@
-"""The paper's holdout beside scikit-learn, and `classify` with its defaults from sheet to summary."""
+"""The paper's holdout beside scikit-learn, and `classify` from sheet to summary."""
 
 import tempfile
 from functools import partial

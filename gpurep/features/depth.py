@@ -85,8 +85,7 @@ def _draw(urn: np.ndarray, depth: int, seed: list[int]) -> np.ndarray:
     total, random = int(urn.sum()), np.random.default_rng(seed)
     if total >= LARGEST_URN:
         return random.multinomial(depth, urn / total)
-    method = "count" if total < 8 * len(urn) else "marginals"
-    return random.multivariate_hypergeometric(urn, depth, method=method)
+    return random.multivariate_hypergeometric(urn, depth)
 
 
 def _row_hashes(X: Repertoires, device: Device) -> np.ndarray:
@@ -95,5 +94,5 @@ def _row_hashes(X: Repertoires, device: Device) -> np.ndarray:
     for column in (name for name in NAMES if not name.endswith("_gene")):
         indices, names = codes(X.reads[column])
         of_name = np.array([zlib.crc32(name.encode()) for name in names], np.uint64)
-        hashes = mix(hashes ^ of_name[indices])  # type: ignore[arg-type]
+        hashes = mix(hashes ^ of_name[indices])
     return hashes

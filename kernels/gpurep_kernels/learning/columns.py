@@ -32,7 +32,10 @@ def put_columns(
     """Columns whose entries are in order of subject, or else of falling value."""
     subjects = subject_of_sample[samples]
     column = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    order = np.lexsort((samples, -values if by_value else subjects, column))
+    if by_value:
+        order = np.argsort(column - 1j * values, kind="stable")  # by real part, then imaginary
+    else:
+        order = np.argsort(column * len(subject_of_sample) + subjects, kind="stable")
     return Columns(
         device.put(starts.astype(np.int64)),
         device.put(samples[order].astype(np.int32)),

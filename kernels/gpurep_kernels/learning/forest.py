@@ -52,6 +52,18 @@ def _bootstrap(stream: np.uint64, roles: Array, weights: Array, scratch: Array) 
 
 
 @register_jitable(forceinline=True)
+def _gain(above: int, cases_above: int, size: int, cases: int) -> tuple[float, float]:
+    """A cut's fall in impurity, times `size`, as a fraction; 0 / 0 if it parts nothing."""
+    gap = float(cases_above * size - above * cases)
+    return gap * gap, float(above * (size - above))
+
+
+@register_jitable(forceinline=True)
+def _beats(gain: tuple[float, float], best: tuple[float, float]) -> bool:
+    return gain[0] * best[1] > best[0] * gain[1]
+
+
+@register_jitable(forceinline=True)
 def _best_split(
     columns: Columns, candidates: Array, draws: int, key: np.uint64, inside: Array, total: int
 ) -> tuple[int, int, float]:
@@ -64,7 +76,7 @@ def _best_split(
     third = np.int64(key & np.uint64(0x7FFFFFFF))
     size, cases = total & LOW, total >> 32
     feature = cut = -1
-    best_square, best_product, tried = -1.0, 1.0, 0
+    best, tried = (-1.0, 1.0), 0
     for step in range(mask + 1):
         # A keyed permutation of the candidates, to draw without replacement and without memory.
         place = (step * (first | 1) + second) & mask
@@ -72,22 +84,31 @@ def _best_split(
         place ^= place >> shift
         if place >= count:
             continue
-        j, above = candidates[place], 0
-        stop = columns.starts[j + 1]
-        for entry in range(columns.starts[j], stop):
-            above += inside[columns.samples[entry]]
-            left = above & LOW
-            gap, product = float((above >> 32) * size - left * cases), float(left * (size - left))
-            if (
-                gap * gap * best_product > best_square * product
-                and product > 0
-                and (entry + 1 == stop or columns.values[entry] > columns.values[entry + 1])
-            ):
-                feature, cut, best_square, best_product = j, entry, gap * gap, product
-        tried += 1
-        if tried >= draws and feature >= 0:
+        j, tried = candidates[place], tried + 1
+        start, stop = np.uint64(columns.starts[j]), np.uint64(columns.starts[j + 1])
+        promising = True
+        if 2 * np.int64(stop - start) < len(inside):
+            # No cut of a sparse column beats the one that parts all its cases, or its controls.
+            above = 0
+            for entry in range(start, stop):
+                above += inside[np.uint64(columns.samples[entry])]
+            a, b = above >> 32, (above & LOW) - (above >> 32)
+            promising = _beats(_gain(a, a, size, cases), best) | _beats(
+                _gain(b, 0, size, cases), best
+            )
+        if promising:
+            above = 0
+            for entry in range(start, stop):
+                above += inside[np.uint64(columns.samples[entry])]
+                gain = _gain(above & LOW, above >> 32, size, cases)
+                if _beats(gain, best):
+                    after = np.uint64(entry) + np.uint64(1)
+                    if after == stop or columns.values[entry] > columns.values[after]:
+                        feature, cut, best = j, int(np.int64(entry)), gain
+        is_perfect = best[0] >= best[1] * cases * (size - cases)
+        if feature >= 0 and (tried >= draws or is_perfect):
             break
-    return feature, cut, best_square / best_product / size
+    return feature, cut, best[0] / best[1] / size
 
 
 @team_kernel(LANES)
