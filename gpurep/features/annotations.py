@@ -11,10 +11,14 @@ from gpurep.io.arrays import codes, ragged
 from gpurep_kernels.device import Device
 
 KINDS = ("v_gene", "d_gene", "j_gene", "allele", "vj", "length", "isotype")
+OPTIONAL_KINDS = ("d_gene", "allele", "isotype")  # that some files do not give
 
 
 class AnnotationEncoder(Encoder):
     """Frequencies of annotations, named like ``v_gene IGHV1-69`` and ``length 15``.
+
+    What a file leaves out must not count as a difference. So `fit` drops a kind that some sample
+    lacks altogether, and `transform` gives such a sample the `usual` values of `features_`.
 
     Parameters
     ----------
@@ -35,10 +39,15 @@ class AnnotationEncoder(Encoder):
         self.kinds, self.chain, self.unit, self.backend = kinds, chain, unit, backend
 
     def _find(self, X: Repertoires, device: Device) -> pd.DataFrame:
-        return pd.DataFrame({"feature": sorted(self._all(X).columns)}, dtype=object)
+        table = self._all(X).sort_index(axis=1)[X.totals() > 0]
+        table = table.loc[:, _annotated(table, table.columns).all(axis=0)]
+        usual = table.mean().where(_kinds(table.columns).isin(OPTIONAL_KINDS))
+        return pd.DataFrame({"feature": table.columns.astype(object), "usual": usual.to_numpy()})
 
     def _measure(self, X: Repertoires, device: Device) -> sparse.sparray | np.ndarray:
-        return self._all(X).reindex(columns=self.features_["feature"], fill_value=0).values
+        table, names = self._all(X), pd.Index(self.features_["feature"])
+        values = table.reindex(columns=names, fill_value=0.0).to_numpy()
+        return np.where(_annotated(table, names), values, self.features_["usual"].fillna(0))
 
     def _all(self, X: Repertoires) -> pd.DataFrame:
         def tabulate() -> pd.DataFrame:
@@ -51,9 +60,19 @@ class AnnotationEncoder(Encoder):
                     for place in np.flatnonzero(sums.any(axis=0)):
                         if names[place]:
                             columns[f"{kind} {names[place]}"] = sums[:, place] / totals
-            return pd.DataFrame(columns)
+            return pd.DataFrame(columns, range(len(X)))
 
         return X.remember(("annotations", tuple(self.kinds), self.unit), tabulate)
+
+
+def _kinds(names: pd.Index) -> pd.Index:
+    return pd.Index([name.split()[0] for name in names], dtype=object)
+
+
+def _annotated(table: pd.DataFrame, names: pd.Index) -> np.ndarray:
+    """Samples x names: whether the sample has any annotation of that name's kind."""
+    has_kind = table.T.gt(0).groupby(_kinds(table.columns)).any()
+    return has_kind.reindex(_kinds(names), fill_value=False).to_numpy(bool).T
 
 
 def _annotations(X: Repertoires, kind: str) -> list[tuple[np.ndarray, list[str]]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpurep_kernels.device import Device
 
-CELLS_AT_ONCE = {"cpu": 1 << 23, "gpu": 1 << 26}  # fits x features
+CELLS_AT_ONCE = {"cpu": 1 << 21, "gpu": 1 << 26}  # fits x features
 
 
 @dataclass

@@ -44,7 +44,7 @@ class Term:
     Attributes
     ----------
     common
-        Which features were common in both classes.
+        Which features were common in both classes, and do not depend on a file's format.
     spread
         The deviation of this part over the training samples.
     """
@@ -90,10 +90,7 @@ class Model:
                 if samples.any():
                     log.warning("%s %s.", listed(X.samples["sample"][samples]), problem)
         X = self.preparation.equalize(X, device)
-        parts = []
-        for term in self.terms:
-            term.block.encoder.set_params(backend=device)
-            parts.append(term.block.encoder.transform(X))
+        parts = [term.block.on(device).encoder.transform(X) for term in self.terms]
         self._check_overlap(parts)
         total = sum(part @ term.weights for part, term in zip(parts, self.terms, strict=True))
         return np.where(usable, total + self.intercept, np.nan)
@@ -152,8 +149,11 @@ def _save_term(file: h5py.File, name: str, term: Term) -> dict[str, Any]:
     group, encoder = file.create_group(name), term.block.encoder
     _save_array(group, "weights", term.weights)
     _save_array(group, "common", term.common)
-    for column, texts in encoder.features_.items():
-        _save_array(group, f"features/{column}", np.array([text.encode() for text in texts], "S"))
+    for column, cells in encoder.features_.items():
+        values = cells.to_numpy()
+        if values.dtype != float:
+            values = np.array([text.encode() for text in cells], "S")
+        _save_array(group, f"features/{column}", values)
     return {
         "representation": term.block.representation,
         "spread": term.spread,
@@ -164,8 +164,11 @@ def _save_term(file: h5py.File, name: str, term: Term) -> dict[str, Any]:
 
 def _load_term(group: h5py.Group, settings: dict[str, Any]) -> Term:
     encoder = ENCODERS[settings["encoder"]](**_with_tuples(settings["parameters"]))
-    columns = {name: texts.asstr("utf-8")[:] for name, texts in group["features"].items()}
-    encoder.features_ = pd.DataFrame(columns, dtype=object)
+    columns = {
+        name: cells[:] if cells.dtype == float else pd.Series(cells.asstr("utf-8")[:], dtype=object)
+        for name, cells in group["features"].items()
+    }
+    encoder.features_ = pd.DataFrame(columns)
     block = Block(settings["representation"], encoder)
     return Term(block, group["weights"][:], group["common"][:], settings["spread"])
 

@@ -1,10 +1,12 @@
 """Which representations each preset uses."""
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
 from typing import Any
 
+from gpurep.backend import Backend
 from gpurep.errors import InputError
 from gpurep.features import (
     AnnotationEncoder,
@@ -37,6 +39,10 @@ class Block:
     representation: str
     encoder: Encoder
     priors: tuple[float, ...] = ()
+
+    def on(self, backend: Backend) -> "Block":
+        """The same block, fitted or not, computed elsewhere."""
+        return replace(self, encoder=copy(self.encoder).set_params(backend=backend))
 
     @property
     def least(self) -> int:

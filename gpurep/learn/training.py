@@ -84,13 +84,14 @@ class Training:
 
     def model(self, is_case: np.ndarray, labels: tuple[str, str], solver: str) -> Model:
         features, linear = self.features, self.learner.fit_all(is_case, solver)
-        common = np.ones(len(linear.weights), bool)
+        tables = [block.encoder.features_.reindex(columns=["usual"]) for block in features.blocks]
+        common = np.concatenate([table["usual"].isna() for table in tables])
         for among in (is_case, ~is_case):
             subjects = len(np.unique(features.subjects[among]))
             common &= features.carriers(among) >= max(3, COMMON_SHARE * subjects)
         columns = features.parts, features.split(linear.weights), features.split(common)
         terms = [
-            Term(block, weights, is_common, spread=float(np.std(part @ weights)))
+            Term(block.on("auto"), weights, is_common, spread=float(np.std(part @ weights)))
             for block, part, weights, is_common in zip(features.blocks, *columns, strict=True)
         ]
         preparation = replace(self.preparation, draw=self.preparation.draw or linear.of_drawn_reads)

@@ -77,6 +77,21 @@ def test_annotations(X):
     assert not ours.index.str.contains("IGK|d_gene|isotype|allele IGHV3-7").any()
 
 
+def test_an_annotation_that_a_file_lacks_is_no_difference(tmp_path):
+    isotypes = {"a": ["IGHM", "IGHG"], "b": ["IGHM", "IGHM"], "c": ["", ""]}
+    rows = [
+        {"sample_id": sample, "junction_aa": "CARDYW", "c_call": isotype}
+        for sample in isotypes
+        for isotype in isotypes[sample]
+    ]
+    X, encoder = (
+        Repertoires.load(make_store(tmp_path / "s.h5", rows)),
+        AnnotationEncoder(("isotype",)),
+    )
+    assert encoder.fit(X).features_.empty
+    assert encoder.fit(X[:2]).transform(X).toarray().tolist() == [[0.5, 0.5], [0, 1], [0.25, 0.75]]
+
+
 @pytest.mark.parametrize("k", [1, 3])
 def test_kmers(X, device, k):
     ours = encoded(KmerEncoder(k, backend=device), X).iloc[1]

@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,6 +34,13 @@ def test_a_probability_depends_on_its_sample_alone(classified, tmp_path, draw):
         assert gpurep.predict(model, renamed)["probability"][0] == pytest.approx(
             together[row], 1e-12
         )
+
+
+def test_a_model_can_be_sent_to_other_processes(classified):
+    result, _, fresh = classified
+    pd.testing.assert_frame_equal(
+        *(gpurep.predict(m, fresh) for m in (result, deepcopy(result.model)))
+    )
 
 
 def test_another_locus_is_refused(classified, tmp_path):
