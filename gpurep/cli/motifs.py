@@ -1,15 +1,31 @@
 """Commands that match and find gapped motifs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import gpurep
 from gpurep.cli.filters import with_filters
-from gpurep.cli.options import Backend, BackendName, Force, OutputFile, StorePath, Threads
+from gpurep.cli.options import (
+    Backend,
+    BackendName,
+    Case,
+    Control,
+    Force,
+    OutputFile,
+    OutputFolder,
+    Seed,
+    StorePath,
+    Threads,
+)
+
+if TYPE_CHECKING:
+    from gpurep.motifs.search import MotifSearch
 
 commands = typer.Typer()
+Option = typer.Option
+FAMILIES_SHOWN = 10
 
 
 @commands.command()
@@ -39,3 +55,56 @@ def match(
     )
     print(found.summary.to_string(index=False))
     print(f"{len(found.rows):,} matching rows: {output}")
+
+
+@commands.command()
+@with_filters
+def motifs(
+    store: StorePath,
+    case: Case,
+    output: OutputFolder,
+    control: Control = None,
+    preset: Annotated[
+        str | None, Option(metavar="haystack", help="The heuristic of Apeltsin 2017.")
+    ] = None,
+    min_cases: Annotated[
+        int | None, Option(help="Cases that must carry a motif.  [default: follows the cohort]")
+    ] = None,
+    max_controls: Annotated[
+        int | None,
+        Option(help="Controls that may carry it.  [default: 1 in 25; 0 with the preset]"),
+    ] = None,
+    carrier_reads: Annotated[int, Option(help="Matching reads that make a subject a carrier.")] = 1,
+    alphabet: Annotated[
+        str, Option(help="exact, conservative, conjoint, or classes such as ST,DE,ILMV.")
+    ] = "exact",
+    direction: Annotated[
+        str | None,
+        Option(metavar="case|control|both", help="Whose motifs.  [default: case; preset: both]"),
+    ] = None,
+    dt: Annotated[float, Option(help="The heuristic's share of cases, Dt.")] = 0.6,
+    st: Annotated[int, Option(help="Its least separation, cases minus controls, St.")] = 15,
+    gc: Annotated[int, Option(help="Its most gaps, Gc.")] = 2,
+    permutations: Annotated[int, Option(help="For p_adjusted; 0 leaves only the bound.")] = 199,
+    seed: Seed = 0,
+    backend: Backend = BackendName.auto,
+    threads: Threads = None,
+    force: Force = False,
+) -> None:
+    """Search for gapped motifs that cases carry and controls do not."""
+    print_families(gpurep.motifs(**locals()))
+    print(f"Wrote {output}")
+
+
+def print_families(found: "MotifSearch") -> None:
+    """The thresholds, and the significant families."""
+    for side, search in found.summary["searches"].items():
+        print(
+            f"Searched for motifs in at least {search['min_cases']} of "
+            f"{found.summary[f'{side}_subjects']} {side}s and at most {search['max_controls']} others."
+        )
+    significant = found.families[found.families["significant"]]
+    print(f"Significant motif families: {len(significant) or 'none'}")
+    if len(significant):
+        shown = significant[["motif", "cases", "controls", "reads", "p_adjusted"]]
+        print(shown[:FAMILIES_SHOWN].to_string(index=False, float_format="{:.2g}".format))

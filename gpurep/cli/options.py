@@ -20,3 +20,8 @@ Force = Annotated[bool, typer.Option("--force", help="Replace an existing output
 Backend = Annotated[BackendName, typer.Option(help="Where to compute; all give the same result.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="CPU threads.  [default: all]")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Case = Annotated[str, typer.Option(metavar="LABEL", help="The label of the cases.")]
+Control = Annotated[
+    str | None,
+    typer.Option(metavar="LABEL", help="The label of the controls.  [default: all others]"),
+]

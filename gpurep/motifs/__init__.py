@@ -1,6 +1,1 @@
-"""Position-specific gapped motifs."""
-
-from gpurep.motifs.matching import Matches, match
-from gpurep.motifs.notation import Motif
-
-__all__ = ["Matches", "Motif", "match"]
+"""Position-specific gapped motifs: their notation, matching, search and significance."""

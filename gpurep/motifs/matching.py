@@ -17,6 +17,7 @@ from gpurep.io.output import AnyPath, output_file, write_table
 from gpurep.motifs.notation import Motif
 from gpurep.progress import stage
 from gpurep.store import READ_COLUMNS, Store, airr_table, open_store
+from gpurep.store.taking import take
 from gpurep_kernels import matching
 from gpurep_kernels.device import Device
 from gpurep_kernels.matching import AnchoredReads
@@ -67,11 +68,8 @@ class Matches:
 
     def read_tables(self) -> Iterator[pa.Table]:
         """`reads` in pieces; there is always at least one."""
-        done = 0
-        for batch in self.store.batches(READ_COLUMNS, 65_536):
-            first, stop = np.searchsorted(self.rows, [done, done + batch.num_rows])
-            yield airr_table(self.store, batch.take(self.rows[first:stop] - done))
-            done += batch.num_rows
+        for batch in take(self.store, self.rows, READ_COLUMNS):
+            yield airr_table(self.store, batch)
 
 
 def match(

@@ -15,8 +15,6 @@ import numpy as np
 from gpurep_kernels.device import Device
 from gpurep_kernels.kernel import Array, Kernel
 
-# Waking a thread costs about as much as this many indices of a light kernel.
-LEAST_INDICES_A_THREAD = 16_384
 PIECES_A_THREAD = 32
 
 body: Callable[..., None]  # bound by Kernel.specialize
@@ -54,13 +52,11 @@ class CpuDevice(Device):
         return array
 
     def teams(self, kernel: Kernel, count: int) -> int:
-        worthwhile = count if kernel.lanes else count // LEAST_INDICES_A_THREAD
-        return max(1, min(self.threads, worthwhile))
+        return max(1, min(self.threads, count // kernel.grain, kernel.max_teams))
 
     def launch(self, kernel: Kernel, count: int, *args: Any) -> None:
         loop, teams = _compiled(kernel), self.teams(kernel, count)
-        least = 1 if kernel.lanes else LEAST_INDICES_A_THREAD
-        step = max(least, count // (teams * PIECES_A_THREAD))
+        step = max(kernel.grain, count // (teams * PIECES_A_THREAD))
         starts = iter(range(0, count, step))
 
         def work(team: int) -> None:

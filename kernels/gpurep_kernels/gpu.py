@@ -81,7 +81,7 @@ class GpuDevice(Device):
     def teams(self, kernel: Kernel, count: int) -> int:
         threads = self._block_threads(kernel)
         wanted = count if kernel.lanes else -(-count // threads)
-        return max(1, min(wanted, self.resident_threads // threads))
+        return max(1, min(wanted, self.resident_threads // threads, kernel.max_teams))
 
     def launch(self, kernel: Kernel, count: int, *args: Any) -> None:
         if count == 0:

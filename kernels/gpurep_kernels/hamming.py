@@ -68,11 +68,22 @@ def content_hash(letters: Array, start: int, stop: int) -> np.uint64:
 
 
 @kernel
-def _pack(i: int, sequences: Ragged, trim: int, packed: Packed) -> None:
+def _hash(i: int, sequences: Ragged, hashes: Array) -> None:
+    hashes[i] = content_hash(sequences.letters, sequences.offsets[i], sequences.offsets[i + 1])
+
+
+def content_hashes(device: Device, sequences: Ragged) -> Array:
+    """The `content_hash` of each sequence."""
+    hashes = device.xp.empty(len(sequences.offsets) - 1, np.uint64)
+    device.launch(_hash, len(hashes), sequences, hashes)
+    return hashes
+
+
+@kernel
+def _pack(i: int, sequences: Ragged, trim: int, planes: Array) -> None:
     start, stop = sequences.offsets[i], sequences.offsets[i + 1]
-    packed.hashes[i] = content_hash(sequences.letters, start, stop)
     one = np.uint64(1)
-    for word in range(packed.planes.shape[1]):
+    for word in range(planes.shape[1]):
         first = start + trim + word * WORD_RESIDUES
         p0 = p1 = p2 = p3 = p4 = np.uint64(0)
         for place in range(first, min(first + WORD_RESIDUES, stop - trim)):
@@ -82,7 +93,6 @@ def _pack(i: int, sequences: Ragged, trim: int, packed: Packed) -> None:
             p2 = (p2 << one) | ((code >> np.uint64(2)) & one)
             p3 = (p3 << one) | ((code >> np.uint64(3)) & one)
             p4 = (p4 << one) | ((code >> np.uint64(4)) & one)
-        planes = packed.planes
         planes[i, word, 0], planes[i, word, 1], planes[i, word, 2] = p0, p1, p2
         planes[i, word, 3], planes[i, word, 4] = p3, p4
 
@@ -93,8 +103,6 @@ def pack(device: Device, sequences: Ragged, longest: int, trim: int = 0) -> Pack
         raise ValueError(f"a sequence has {longest} letters; at most {MAX_LENGTH} can be packed")
     count = len(sequences.offsets) - 1
     words = max(1, -(-(longest - 2 * trim) // WORD_RESIDUES))
-    packed = Packed(
-        device.xp.empty((count, words, PLANES), np.uint32), device.xp.empty(count, np.uint64)
-    )
-    device.launch(_pack, count, sequences, trim, packed)
-    return packed
+    planes = device.xp.empty((count, words, PLANES), np.uint32)
+    device.launch(_pack, count, sequences, trim, planes)
+    return Packed(planes, content_hashes(device, sequences))

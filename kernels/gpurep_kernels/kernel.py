@@ -27,6 +27,8 @@ class Kernel:
     lanes: int = 0  # GPU threads in a team; 0 where each index has one thread to itself
     shared_size: int = 1
     shared_dtype: type = np.uint32
+    max_teams: int = sys.maxsize
+    grain: int = 1  # the fewest indices that are worth waking a CPU thread for
 
     def specialize(self, loop: Callable[..., None], **constants: Any) -> Callable[..., None]:
         """A copy of a device's `loop` whose global `body` is this kernel's.
@@ -43,20 +45,25 @@ class Kernel:
 
 def kernel(body: Callable[..., None]) -> Kernel:
     """Declare `body(index, *args)`, where one thread handles an index."""
+    return Kernel(register_jitable(body), grain=16_384)
+
+
+def heavy_kernel(body: Callable[..., None]) -> Kernel:
+    """The same as `kernel`, where a single index may be a long job."""
     return Kernel(register_jitable(body))
 
 
 def team_kernel(
-    lanes: int, shared_size: int = 1, shared_dtype: type = np.uint32
+    lanes: int, shared_size: int = 1, shared_dtype: type = np.uint32, max_teams: int = sys.maxsize
 ) -> Callable[[Callable[..., None]], Kernel]:
     """Declare `body(index, team, lane, lanes, shared, *args)`, where a team handles an index.
 
     A team is a block of up to `lanes` threads on a GPU, and one thread (lane 0 of 1) on a CPU.
     Lanes share loops as `range(lane, n, lanes)` and meet at `barrier()`. `shared` is the team's
     fast memory, uninitialised. `team` is below `Device.teams(...)`, and picks a row of any larger
-    workspace: no two indices in flight have the same.
+    workspace: no two indices in flight have the same. `max_teams` bounds that workspace.
     """
-    return lambda body: Kernel(register_jitable(body), lanes, shared_size, shared_dtype)
+    return lambda body: Kernel(register_jitable(body), lanes, shared_size, shared_dtype, max_teams)
 
 
 def _source_digest(module: str) -> str:

@@ -13,6 +13,7 @@ from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import HASH_BITS, PLANES, Packed, distance, mismatches, word_of
 from gpurep_kernels.kernel import Array, team_kernel
 from gpurep_kernels.primitives import atomic_add, barrier, lowest_bit
+from gpurep_kernels.ranges import steps
 
 NONE = -1
 LANES = 128
@@ -142,19 +143,12 @@ def _scan(
 def _tasks(group_offsets: np.ndarray) -> np.ndarray:
     """Rectangles (row start, row stop, column start, column stop) over each group's triangle."""
     starts, stops = group_offsets[:-1], group_offsets[1:]
-    group, row_start = _steps(starts, stops - 1, TASK_ROWS)
-    band, column_start = _steps(row_start, stops[group], TASK_COLUMNS)
+    group, row_start = steps(starts, stops - 1, TASK_ROWS)
+    band, column_start = steps(row_start, stops[group], TASK_COLUMNS)
     row_start, stop = row_start[band], stops[group][band]
     row_stop = np.minimum(row_start + TASK_ROWS, stop)
     column_stop = np.minimum(column_start + TASK_COLUMNS, stop)
     return np.stack([row_start, row_stop, column_start, column_stop], axis=1)
-
-
-def _steps(starts: np.ndarray, stops: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
-    """Every value of each `range(start, stop, step)`, after the index of its range."""
-    counts = np.maximum(0, -((starts - stops) // step))
-    owner = np.repeat(np.arange(len(starts)), counts)
-    return owner, starts[owner] + step * (np.arange(len(owner)) - (counts.cumsum() - counts)[owner])
 
 
 def close_pairs(

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import gpurep
-from gpurep.motifs import Motif
+from gpurep.motifs.notation import Motif
 from tests.motifs import naive
 from tests.support.stores import make_store
 

@@ -1,0 +1,46 @@
+"""Tiny fixed problems on which `doctor` compares the GPU with the CPU."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from gpurep.clustering.clonotypes import Clonotypes
+from gpurep.clustering.consensus import consensus, count_subjects, members_by_cluster
+from gpurep.clustering.linkage import link
+from gpurep.clustering.neighbors import close_pairs
+from gpurep.io.arrays import name_column, ragged
+from gpurep_kernels.device import Device
+
+READS = 60
+
+
+def _clonotypes(device: Device) -> Clonotypes:
+    random = np.random.default_rng(0)
+    middles = ["".join(random.choice(list("AGY"), 4)) for _ in range(READS)]
+    reads = {
+        "sample": random.integers(4, size=READS, dtype=np.int32),
+        "count": np.ones(READS, np.int64),
+        "v_gene": name_column(np.zeros(READS), ["IGHV3-23"]),
+        "j_gene": name_column(np.zeros(READS), ["IGHJ4"]),
+        "junction_aa": [f"CAR{m * (9 if i % 6 == 0 else 1)}FDYW" for i, m in enumerate(middles)],
+    }
+    return Clonotypes.from_reads(pa.table(reads), device)
+
+
+def _neighbors(device: Device) -> tuple[np.ndarray, ...]:
+    return tuple(close_pairs(_clonotypes(device), 2, 0, READS**2, device))
+
+
+def _clusters(device: Device) -> tuple[np.ndarray, ...]:
+    clonotypes = _clonotypes(device)
+    labels = link(clonotypes, 0.25, device)
+    centres = consensus(clonotypes, *members_by_cluster(labels, device), device)
+    subjects = count_subjects(labels[clonotypes.of_read], clonotypes.read_samples, 0, device)
+    return labels, subjects, *ragged(centres)
+
+
+CHECKS: dict[str, Callable[[Device], tuple[np.ndarray, ...]]] = {
+    "neighbours": _neighbors,
+    "complete linkage": _clusters,
+}

@@ -1,0 +1,121 @@
+"""Runs the searches for one direction: the exhaustive one, the heuristic, or both."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from gpurep.errors import InputError
+from gpurep.motifs.settings import SearchSettings
+from gpurep.motifs.significance import Significance
+from gpurep.motifs.space import SearchSpace
+from gpurep.progress import log, stage
+from gpurep_kernels.motifs.exhaustive import find_motifs
+from gpurep_kernels.motifs.heuristic import Heuristic, Thresholds
+from gpurep_kernels.motifs.triplets import NO_ITEM, SearchTooLargeError
+
+MAX_HITS = 100_000
+
+
+@dataclass(frozen=True)
+class Hits:
+    """Motifs as rows of items, and the `record` of what was searched."""
+
+    items: np.ndarray
+    record: dict[str, Any]
+
+
+def by_heuristic(space: SearchSpace, is_case: np.ndarray, settings: SearchSettings) -> Hits:
+    cases, controls = int(is_case.sum()), int((~is_case).sum())
+    least = settings.min_cases or settings.share_of(cases)
+    if settings.st > cases:
+        log.warning("No motif can separate %d subjects by --st %d. Lower it.", cases, settings.st)
+    thresholds = Thresholds(least, settings.tolerated_controls(controls), settings.st, settings.gc)
+    try:
+        items, visited = _heuristic(space, is_case, thresholds)
+    except SearchTooLargeError:
+        raise InputError(
+            f"The search would explode: too many motifs pass --st {settings.st} with {least} cases. "
+            "Raise --st or --dt. If one class is sequenced deeper, use the default search."
+        ) from None
+    record = {"min_cases": least, "max_controls": thresholds.most_controls, "visited": visited}
+    return Hits(items, record)
+
+
+def exhaustively(
+    space: SearchSpace, is_case: np.ndarray, settings: SearchSettings, significance: Significance
+) -> Hits:
+    cases, controls = int(is_case.sum()), int((~is_case).sum())
+    tolerated = settings.tolerated_controls(controls)
+    if settings.min_cases:  # first, so that a refusal comes early
+        items, least = _all_motifs(space, is_case, settings.min_cases, tolerated, may_raise=False)
+    if settings.permutations:
+        try:
+            significance.permute(settings.permutations, tolerated, settings.seed)
+        except SearchTooLargeError:
+            raise InputError(
+                "The search under permuted labels would explode. Raise --carrier-reads, or give "
+                "--permutations 0 and --min-cases."
+            ) from None
+    if not settings.min_cases:
+        wanted = significance.chance_cases or settings.share_of(cases)
+        items, least = _all_motifs(space, is_case, wanted, tolerated, may_raise=True)
+        if least > wanted:
+            log.warning(
+                "Over %s motifs had %d cases, so the search took only those with %d or more. "
+                "Is one class sequenced deeper?",
+                *(f"{MAX_HITS:,}", wanted, least),
+            )
+
+    # Motifs of four triplets and more come from extending lopsided ones that still match controls.
+    thresholds = Thresholds(settings.share_of(cases), tolerated, settings.st, settings.gc)
+    try:
+        longer, extended = _heuristic(space, is_case, thresholds)[0], True
+    except SearchTooLargeError:
+        longer, extended = items[:0], False
+        log.warning("Too many motifs pass --st %d, so none was grown past 3 triplets.", settings.st)
+    width = max(items.shape[1], longer.shape[1])
+    padded = [
+        np.pad(each, ((0, 0), (0, width - each.shape[1])), constant_values=NO_ITEM)
+        for each in (items, longer)
+    ]
+    reads_with = np.bincount(space.triplet_counts(np.arange(len(space.counts))))
+    matches = sum(reads_with @ special.comb(np.arange(len(reads_with)), n) for n in (1, 2, 3))
+    record = {
+        "min_cases": least,
+        "max_controls": tolerated,
+        "chance_cases": significance.chance_cases,
+        "visited": int(matches / least),  # no more motifs than this can have so many carriers
+        "grown_past_three_triplets": extended,
+    }
+    return Hits(np.unique(np.concatenate(padded), axis=0), record)
+
+
+def _all_motifs(
+    space: SearchSpace, is_case: np.ndarray, least: int, tolerated: int, *, may_raise: bool
+) -> tuple[np.ndarray, int]:
+    try:
+        with stage("Searching", 1) as advance:
+            return find_motifs(
+                *(space.device, space.reads, space.everything, is_case, least, tolerated),
+                max_hits=MAX_HITS,
+                may_raise=may_raise,
+                advance=advance,
+            )
+    except SearchTooLargeError:
+        raise InputError(
+            f"The search would explode: too many motifs occur in {least} cases and at most "
+            f"{tolerated} controls. Raise --min-cases, or lower --max-controls."
+        ) from None
+
+
+def _heuristic(
+    space: SearchSpace, is_case: np.ndarray, thresholds: Thresholds
+) -> tuple[np.ndarray, int]:
+    heuristic = Heuristic(space.device, space.reads, is_case, thresholds)
+    with stage("Extending lopsided motifs", thresholds.merges) as advance:
+        items = heuristic.search(space.everything, advance)
+    if len(items) > MAX_HITS:
+        raise SearchTooLargeError
+    return items, heuristic.visited

@@ -1,0 +1,81 @@
+"""Family-wise p-values, from permuted searches and from a bound. Both use depth-matched reads."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from gpurep.cohort.permutation import permuted_labels
+from gpurep.motifs.space import SearchSpace
+from gpurep.motifs.statistics import ExactTest, fisher
+from gpurep.progress import stage
+from gpurep_kernels.motifs.exhaustive import best_by_labelling
+
+LEVEL = 0.05
+BOUND_SHARE = 0.1  # of the error rate, where permutations take the rest
+PERMUTED_TRIPLETS = 3
+
+
+def carriers_of(space: SearchSpace, rows: np.ndarray) -> np.ndarray:
+    """The units in which these reads weigh enough."""
+    weights = np.bincount(space.host.units[rows], space.host.weights[rows])
+    return np.flatnonzero(weights >= space.host.least_weight)
+
+
+class Significance:
+    """Tests motifs of up to `most_parts` triplets or 4-mers for an excess in `is_case`.
+
+    Attributes
+    ----------
+    chance_cases
+        The cases that the best control-free motif reached in every permuted cohort; a motif with
+        fewer cannot be significant. None without permutations.
+    """
+
+    def __init__(
+        self, space: SearchSpace, is_case: np.ndarray, kept: np.ndarray, most_parts: int
+    ) -> None:
+        self.space, self.kept, self.most_parts = space, kept, most_parts
+        self.units = replace(space.units, is_case=is_case)
+        self.sizes = int(is_case.sum()), int((~is_case).sum())
+        self.exact = ExactTest(self.units)
+        reads_with = np.bincount(space.triplet_counts(np.flatnonzero(kept)))
+        pieces = 2 * np.arange(len(reads_with))  # a triplet or a 4-mer at each slot
+        self.matches = [reads_with @ special.comb(pieces, n) for n in range(most_parts + 1)]
+        self.chance_cases: int | None = None
+        self.null_p, self.most_controls = np.empty(0), 0
+        self._fisher: dict[tuple[int, int], float] = {}
+
+    def permute(self, count: int, most_controls: int, seed: int) -> None:
+        """Search exhaustively under `count` relabellings, and keep each one's best p-value."""
+        cases = np.arange(1, self.sizes[0] + 1)
+        least = 1 + min(int((fisher(cases, 0 * cases, *self.sizes) > LEVEL).sum()), len(cases) - 1)
+        space, labels = self.space, permuted_labels(self.units, count, seed)
+        lists = space.lists_by_unit(np.flatnonzero(self.kept))
+        with stage("Searching under permuted labels", 1) as advance:
+            best = best_by_labelling(
+                space.device, space.reads, lists, labels, least, most_controls, advance
+            )
+        self.chance_cases = max(least, int(best[:, 0].min()))
+        best[:, 0] = np.maximum(best[:, 0], least - 1)  # what was not searched is taken at its best
+        self.null_p = fisher(best, np.arange(most_controls + 1), *self.sizes).min(axis=1)
+        self.most_controls = most_controls
+
+    def p_adjusted(self, rows: np.ndarray, triplets: int, parts: int) -> float:
+        """For a motif with these reads, made of so many triplets, or of so many of either size."""
+        rows = rows[self.kept[rows]]
+        carriers = carriers_of(self.space, rows)
+        a = int(self.units.is_case[carriers].sum())
+        b = len(carriers) - a
+        if (a, b) not in self._fisher:
+            self._fisher[a, b] = float(fisher(np.array([a]), np.array([b]), *self.sizes)[0])
+        plain, bound = self._fisher[a, b], 1.0
+        factor = self.most_parts * self.matches[parts] / max(1, len(rows))
+        if a and plain * factor < 1:  # otherwise the exact test is not worth its cost
+            bound = self.exact(carriers) * factor
+        if not len(self.null_p):
+            return min(1.0, bound)
+        permuted = 1.0
+        if triplets <= PERMUTED_TRIPLETS and b <= self.most_controls:
+            permuted = (1 + (self.null_p <= plain * (1 + 1e-9)).sum()) / (1 + len(self.null_p))
+        return min(1.0, bound / BOUND_SHARE, permuted / (1 - BOUND_SHARE))
