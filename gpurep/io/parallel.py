@@ -11,7 +11,7 @@ from typing import Any
 from gpurep.errors import InputError
 
 # One thread writes all results, so more than these only take memory.
-MOST_THREADS = 8
+MOST_THREADS = 4
 WAITING_BYTES = 192 << 20
 
 

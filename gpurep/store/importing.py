@@ -56,7 +56,7 @@ def import_(
     force
         Replace an existing store.
     threads
-        How many threads read tables. The default is one a core, up to 8.
+        How many threads read tables. The default is one a core, up to 4.
     reader
         "cpu", or "cudf" to parse text on the GPU.
     sample_column, subject_column, label_column
