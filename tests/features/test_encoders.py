@@ -78,9 +78,9 @@ def test_annotations(X):
 
 
 def test_an_annotation_that_a_file_lacks_is_no_difference(tmp_path):
-    isotypes = {"a": ["IGHM", "IGHG"], "b": ["IGHM", "IGHM"], "c": ["", ""]}
+    isotypes = {"a": ["IGHM", "IGHG"], "d": ["IGHM", "IGHM"], "e": ["", ""]}
     rows = [
-        {"sample_id": sample, "junction_aa": "CARDYW", "c_call": isotype}
+        {"sample_id": sample, "junction_aa": f"CAR{sample.upper()}W", "c_call": isotype}
         for sample in isotypes
         for isotype in isotypes[sample]
     ]
