@@ -88,7 +88,9 @@ class Model:
                 "probabilities are less sure": (reads > 0) & (reads < depth),
             }.items():
                 if samples.any():
-                    log.warning("%s %s.", listed(X.samples["sample"][samples]), problem)
+                    log.warning(
+                        "Samples that %s: %s", problem, listed(X.samples["sample"][samples])
+                    )
         X = self.preparation.equalize(X, device)
         parts = [term.block.on(device).encoder.transform(X) for term in self.terms]
         self._check_overlap(parts)
