@@ -25,6 +25,8 @@ class RegionName(StrEnum):
     cdr3 = "cdr3"
 
 
+Threshold = Annotated[float, typer.Option(help="The largest fraction of mismatches in a cluster.")]
+MinSubjects = Annotated[int, typer.Option(help="Keep clusters that occur in this many subjects.")]
 Region = Annotated[RegionName, typer.Option(help="cdr3 leaves the two anchors out of distances.")]
 
 
@@ -66,12 +68,8 @@ def neighbors(
 def cluster(
     store: StorePath,
     output: OutputFolder,
-    threshold: Annotated[
-        float, typer.Option(help="The largest fraction of mismatches within a cluster.")
-    ] = 0.15,
-    min_subjects: Annotated[
-        int, typer.Option(help="Keep clusters that occur in this many subjects.")
-    ] = 1,
+    threshold: Threshold = 0.15,
+    min_subjects: MinSubjects = 1,
     region: Region = RegionName.junction,
     backend: Backend = BackendName.auto,
     threads: Threads = None,

@@ -99,10 +99,8 @@ def motifs(
 def print_families(found: "MotifSearch") -> None:
     """The thresholds, and the significant families."""
     for side, search in found.summary["searches"].items():
-        print(
-            f"Searched for motifs in at least {search['min_cases']} of "
-            f"{found.summary[f'{side}_subjects']} {side}s and at most {search['max_controls']} others."
-        )
+        carriers = f"{search['min_cases']} of {found.summary[f'{side}_subjects']} {side}s"
+        print(f"Searched for motifs in {carriers}, and up to {search['max_controls']} others.")
     significant = found.families[found.families["significant"]]
     print(f"Significant motif families: {len(significant) or 'none'}")
     if len(significant):

@@ -1,5 +1,78 @@
 """Commands that tie the analyses together."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+import gpurep
+from gpurep.cli import options
+from gpurep.cli.clustering import MinSubjects, Threshold
+from gpurep.cli.learning import _verdict as verdict
+from gpurep.cli.motifs import print_families
+from gpurep.cli.options import BackendName
+
+if TYPE_CHECKING:
+    from gpurep.workflow.study import Study
+
 commands = typer.Typer()
+
+
+@commands.command()
+def run(
+    sheet: Annotated[
+        Path, typer.Argument(metavar="SHEET", help="A sheet with subject, label and file columns.")
+    ],
+    case: options.Case,
+    output: options.OutputFolder,
+    control: options.Control = None,
+    species: Annotated[str, typer.Option(help="For samples without a species column.")] = "human",
+    threshold: Threshold = 0.15,
+    min_subjects: MinSubjects = 2,
+    holdouts: Annotated[int | None, typer.Option(min=1, help="Holdouts.  [default: 100]")] = None,
+    permutations: Annotated[int, typer.Option(min=0, help="For p-values; 0 skips them.")] = 199,
+    motifs: Annotated[bool, typer.Option(help="Search for motifs, the slowest step.")] = True,
+    seed: options.Seed = 0,
+    backend: options.Backend = BackendName.auto,
+    threads: options.Threads = None,
+    force: options.Force = False,
+) -> None:
+    """Import a cohort, and run every analysis that applies."""
+    _print_study(gpurep.run(**locals()))
+    print(f"\nWrote {output}")
+
+
+@commands.command()
+def demo(
+    output: options.OutputFolder = Path("gpurep-demo"),
+    seed: options.Seed = 0,
+    backend: options.Backend = BackendName.auto,
+    threads: options.Threads = None,
+    force: options.Force = False,
+) -> None:
+    """Analyse a small simulated cohort, and show the planted answers beside the results."""
+    result = gpurep.demo(output, seed=seed, backend=backend, threads=threads, force=force)
+    _print_study(result.study)
+    print(f"\n{result.answers.to_string(index=False)}\n\nWrote {output}")
+
+
+@commands.command()
+def doctor() -> None:
+    """Show what is installed, and test each GPU part against the CPU."""
+    parts = gpurep.doctor()
+    for part, status, detail in parts.itertuples(index=False):
+        print(f"{part:<26}{status:<8}{detail}")
+    if parts["status"].eq("FAILED").any():
+        raise typer.Exit(1)
+
+
+def _print_study(study: "Study") -> None:
+    samples = study.store.samples
+    print(f"\n{len(samples):,} samples, {samples['reads'].sum():,} reads")
+    print(f"{len(study.clusters.cluster_table):,} clusters")
+    if study.classification:
+        print(verdict(study.classification.summary))
+    if study.motifs:
+        print_families(study.motifs)
+    for name, reason in study.skipped.items():
+        print(f"Skipped {name}: {reason}")

@@ -11,7 +11,6 @@ from gpurep.io.arrays import codes
 from gpurep.motifs.indels import ALIGNMENT_COLUMNS, INDEL_COLUMNS, align_to_germline
 from gpurep.motifs.space import SearchSpace
 from gpurep.store import Store
-from gpurep.store.taking import take
 
 MOST_ALIGNED = 500  # reads of one family
 _READ_COLUMNS = ("sample", "count", "v_gene", "v_call", "sequence_id", "sequence", "junction_start")
@@ -36,7 +35,7 @@ def describe(
     if primes:
         usage, depths = _gene_usage(store, space.unit_of_sample)
         wanted = np.unique(np.concatenate(primes))
-        all_reads = pa.Table.from_batches(take(store, wanted, _READ_COLUMNS)).to_pandas()
+        all_reads = pa.Table.from_batches(store.take(wanted, _READ_COLUMNS)).to_pandas()
     subjects = store.samples["subject"].groupby(space.unit_of_sample).first()
     is_human = store.samples.get("species", pd.Series("human", store.samples.index)).fillna("human")
     for family, (rows, in_case) in enumerate(zip(primes, in_cases, strict=True), 1):

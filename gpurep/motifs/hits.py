@@ -36,7 +36,7 @@ def by_heuristic(space: SearchSpace, is_case: np.ndarray, settings: SearchSettin
         items, visited = _heuristic(space, is_case, thresholds)
     except SearchTooLargeError:
         raise InputError(
-            f"The search would explode: too many motifs pass --st {settings.st} with {least} cases. "
+            f"The search would explode: too many motifs pass --st {settings.st}. "
             "Raise --st or --dt. If one class is sequenced deeper, use the default search."
         ) from None
     record = {"min_cases": least, "max_controls": thresholds.most_controls, "visited": visited}
@@ -59,13 +59,14 @@ def exhaustively(
                 "--permutations 0 and --min-cases."
             ) from None
     if not settings.min_cases:
-        wanted = significance.chance_cases or settings.share_of(cases)
+        chance = significance.chance_cases
+        wanted = _below(chance) if chance else settings.share_of(cases)
         items, least = _all_motifs(space, is_case, wanted, tolerated, may_raise=True)
-        if least > wanted:
+        if least > (chance or wanted):
             log.warning(
                 "Over %s motifs had %d cases, so the search took only those with %d or more. "
                 "Is one class sequenced deeper?",
-                *(f"{MAX_HITS:,}", wanted, least),
+                *(f"{MAX_HITS:,}", least - 1, least),
             )
 
     # Motifs of four triplets and more come from extending lopsided ones that still match controls.
@@ -90,6 +91,11 @@ def exhaustively(
         "grown_past_three_triplets": extended,
     }
     return Hits(np.unique(np.concatenate(padded), axis=0), record)
+
+
+def _below(chance: int) -> int:
+    """A threshold some way under chance, so that near misses are listed for a larger study."""
+    return max(chance - 6, -(-2 * chance // 3))
 
 
 def _all_motifs(

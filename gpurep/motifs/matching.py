@@ -17,7 +17,6 @@ from gpurep.io.output import AnyPath, output_file, write_table
 from gpurep.motifs.notation import Motif
 from gpurep.progress import stage
 from gpurep.store import READ_COLUMNS, Store, airr_table, open_store
-from gpurep.store.taking import take
 from gpurep_kernels import matching
 from gpurep_kernels.device import Device
 from gpurep_kernels.matching import AnchoredReads
@@ -68,7 +67,7 @@ class Matches:
 
     def read_tables(self) -> Iterator[pa.Table]:
         """`reads` in pieces; there is always at least one."""
-        for batch in take(self.store, self.rows, READ_COLUMNS):
+        for batch in self.store.take(self.rows, READ_COLUMNS):
             yield airr_table(self.store, batch)
 
 

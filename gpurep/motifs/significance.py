@@ -28,8 +28,8 @@ class Significance:
     Attributes
     ----------
     chance_cases
-        The cases that the best control-free motif reached in every permuted cohort; a motif with
-        fewer cannot be significant. None without permutations.
+        The cases that the best control-free motif reached in a quarter of the permuted cohorts; a
+        motif with fewer cannot be significant. None without permutations.
     """
 
     def __init__(
@@ -53,11 +53,11 @@ class Significance:
         space, labels = self.space, permuted_labels(self.units, count, seed)
         lists = space.lists_by_unit(np.flatnonzero(self.kept))
         with stage("Searching under permuted labels", 1) as advance:
-            best = best_by_labelling(
-                space.device, space.reads, lists, labels, least, most_controls, advance
+            best, self.chance_cases = best_by_labelling(
+                space.device, space.reads, lists, labels, least, most_controls, count // 4, advance
             )
-        self.chance_cases = max(least, int(best[:, 0].min()))
-        best[:, 0] = np.maximum(best[:, 0], least - 1)  # what was not searched is taken at its best
+        # What lies below the search's threshold is taken to be as good as it could be.
+        best[:, 0] = np.maximum(best[:, 0], self.chance_cases - 1)
         self.null_p = fisher(best, np.arange(most_controls + 1), *self.sizes).min(axis=1)
         self.most_controls = most_controls
 

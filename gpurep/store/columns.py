@@ -60,8 +60,11 @@ class ColumnReader:
         byte_ranges, done = [], 0
         for start, stop in ranges:
             row, first = self.cursors[name]
-            if row != start:  # rows are skipped only up to the start of a sample
-                first = int(self.byte_edges[name][np.searchsorted(self.sample_edges, start)])
+            if row != start:  # go to the start of the sample, and add up the rows skipped there
+                sample = np.searchsorted(self.sample_edges, start, "right") - 1
+                if row < self.sample_edges[sample]:
+                    row, first = int(self.sample_edges[sample]), int(self.byte_edges[name][sample])
+                first += int(self.values(f"{name}/lengths", [(row, start)]).sum())
             last = first + int(offsets[done + stop - start] - offsets[done])
             byte_ranges.append((first, last))
             self.cursors[name] = (stop, last)

@@ -18,6 +18,8 @@ from gpurep.store.filters import Filters
 from gpurep.store.hdf5 import open_versioned
 from gpurep.store.layout import KIND, VERSION, Header
 
+SMALL_LOT, LARGE_LOT = 1024, 65_536  # rows read at once by `take`, which skips unwanted lots
+
 
 class Store:
     """The samples and reads of a cohort, as `import_` wrote them.
@@ -109,6 +111,16 @@ class Store:
         rows
             The most rows in a batch.
         """
+        return self._batches(columns, rows, None)
+
+    def take(self, rows: np.ndarray, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """Yield some reads, by their ascending row numbers in `read`, in at least one batch."""
+        is_sparse = 4 * SMALL_LOT * len(rows) < self.samples["rows"].sum()
+        return self._batches(columns, SMALL_LOT if is_sparse else LARGE_LOT, rows)
+
+    def _batches(
+        self, columns: Sequence[str], rows: int, wanted: np.ndarray | None
+    ) -> Iterator[pa.RecordBatch]:
         if unknown := [name for name in columns if name not in READ_COLUMNS]:
             raise InputError(
                 f"A store has no {listed(unknown)}; it has {listed(READ_COLUMNS, 20)}."
@@ -127,17 +139,22 @@ class Store:
             for ranges in _cut(stored_edges[chosen], stored_edges[chosen + 1], rows):
                 mask = self._row_mask(reader, ranges)
                 size = sum(b - a for a, b in ranges) if mask is None else mask.true_count
+                first, done = done, done + size
+                some = (
+                    None if wanted is None else wanted[slice(*wanted.searchsorted([first, done]))]
+                )
+                if not size or (first and some is not None and not len(some)):
+                    continue
                 arrays = []
                 for name in columns:
                     if name == "sample":
-                        sizes = np.diff(kept_edges.clip(done, done + size))
+                        sizes = np.diff(kept_edges.clip(first, done))
                         arrays.append(pa.array(np.repeat(numbers, sizes)))
                     else:
                         column = reader.column(name, ranges)
                         arrays.append(column if mask is None else column.filter(mask))
-                done += size
-                if size:
-                    yield pa.record_batch(arrays, schema=schema)
+                batch = pa.record_batch(arrays, schema=schema)
+                yield batch if some is None else batch.take(some - first)
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         """Return all that `batches` yields as one table, with one chunk a column."""

@@ -61,12 +61,14 @@ def check_labellings(space, carriers_of, count, least, most_controls):
         for row in np.flatnonzero(len(units) - cases <= most_controls):
             place = row, len(units) - cases[row]
             expected[place] = max(expected[place], cases[row])
-    expected[expected < max(least, expected[:, 0].min())] = 0
-    found = exhaustive.best_by_labelling(
-        space.device, space.reads, space.everything, labels, least, most_controls
+    threshold = max(least, sorted(expected[:, 0])[-2])
+    expected[:, 1:] *= expected[:, 1:] > expected[:, :1]
+    expected[expected < threshold] = 0
+    found, reached = exhaustive.best_by_labelling(
+        space.device, space.reads, space.everything, labels, least, most_controls, leaders=2
     )
     assert expected.any()
-    assert found.tolist() == expected.tolist()
+    assert (found.tolist(), reached) == (expected.tolist(), threshold)
 
 
 @pytest.mark.parametrize(

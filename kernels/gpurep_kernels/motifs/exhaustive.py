@@ -113,7 +113,7 @@ def find_motifs(
     for triangles in walk.triangles(units, advance):
         while True:
             findings = Findings(best, buffer, xp.zeros(1, np.int64))
-            judge(device, triangles, labels, walk.least_cases, findings)
+            judge(device, triangles, labels, np.array([walk.least_cases]), findings)
             if len(hits) + (found := int(findings.claimed[0])) <= max_hits:
                 break
             if not may_raise:
@@ -149,12 +149,13 @@ def best_by_labelling(
     is_case: np.ndarray,
     least_cases: int,
     most_controls: int,
+    leaders: int,
     advance: Advance = lambda share: None,
-) -> np.ndarray:
+) -> tuple[np.ndarray, int]:
     """The most cases of any motif, by (row of `is_case`, number of controls), in one search.
 
-    The threshold rises to what every labelling has reached with no control. Entries below the
-    final threshold, the least of column 0 or else `least_cases`, are 0.
+    The threshold rises to what the best `leaders` labellings have reached with no control, and is
+    returned too. Entries below it are 0, and so are those that do not beat column 0.
     """
     xp, labels = device.xp, labellings(device, is_case, most_controls)
     walk = _Walk(device, reads, is_case.any(axis=0), least_cases)
@@ -163,7 +164,8 @@ def best_by_labelling(
         xp.zeros(best.size, np.int32), xp.empty((0, 5), np.int32), xp.zeros(1, np.int64)
     )
     for triangles in walk.triangles(units, advance):
-        judge(device, triangles, labels, walk.least_cases, findings)
+        judge(device, triangles, labels, np.maximum(best[:, 0] + 1, walk.least_cases), findings)
         best = -device.get(findings.negated_best).reshape(best.shape)
-        walk.least_cases = max(walk.least_cases, int(best[:, 0].min()))
-    return best * (best >= walk.least_cases)
+        walk.least_cases = max(walk.least_cases, int(np.sort(best[:, 0])[-leaders]))
+    best[:, 1:] *= best[:, 1:] > best[:, :1]
+    return best * (best >= walk.least_cases), walk.least_cases

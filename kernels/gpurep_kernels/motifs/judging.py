@@ -38,7 +38,7 @@ class Findings(NamedTuple):
 
 def labellings(device: Device, is_case: np.ndarray, most_controls: int) -> Labellings:
     """Prepare rows of labels, one column a unit."""
-    padded = np.pad(~is_case, ((0, 0), (0, -is_case.shape[1] % 64)))
+    padded = np.pad(~is_case, ((0, 0), (0, -is_case.shape[1] % 128)))
     masks = np.packbits(padded, axis=1, bitorder="little").view(np.uint64).T
     possible, always_control = is_case.any(axis=0), ~is_case.any(axis=0)
     if possible.sum() == is_case[0].sum():
@@ -91,6 +91,19 @@ def _carriers(triangles: Triangles, root: int, cell: int, bit: int, word: int) -
 
 
 @register_jitable
+def _may_count(
+    first: Any, second: Any, carriers: int, labels: Labellings, least_cases: Array
+) -> bool:
+    """Whether the first 128 units leave a motif any chance; a CPU tries 8 labellings at once."""
+    margin, masks = np.int64(-1), labels.control_masks
+    for index in range(len(least_cases)):
+        at = np.uint64(index)
+        controls = np.int64(popcount(first & masks[0, at]) + popcount(second & masks[1, at]))
+        margin = max(margin, min(labels.most_controls, carriers - least_cases[at]) - controls)
+    return bool(margin >= 0)
+
+
+@register_jitable
 def _controls_of_pair(triangles: Triangles, labels: Labellings, root: int, y: int) -> int:
     total = 0
     for word in range(labels.control_masks.shape[0]):
@@ -133,7 +146,8 @@ def _judge(
     tasks: Array,
     triangles: Triangles,
     labels: Labellings,
-    least_cases: int,
+    least_cases: Array,
+    least_of_all: int,
     findings: Findings,
 ) -> None:
     root, first_cell, one = tasks[task, 0], tasks[task, 1], np.uint64(1)
@@ -149,21 +163,17 @@ def _judge(
         at = triangles.bases[root] + cell
         asked &= ~_reaching(words, at, step, labels.capped_units, labels.cap + 1, asked)
         asked = _reaching(
-            words, at, step, labels.possible_cases, min(least_cases, COUNTER_LIMIT), asked
+            words, at, step, labels.possible_cases, min(least_of_all, COUNTER_LIMIT), asked
         )
         while asked:
             bit = lowest_bit(asked)
             asked &= asked - one
-            # The first 64 units nearly always show too many controls under every labelling.
-            mask, fewest = _carriers(triangles, root, cell, bit, 0), np.uint64(64)
-            for labelling in range(control_masks.shape[1]):
-                fewest = min(fewest, popcount(mask & control_masks[0, np.uint64(labelling)]))
-            if np.int64(fewest) > labels.most_controls:
-                continue
             carriers = 0
             for part in range(control_masks.shape[0]):
                 masks[part * LANES + lane] = _carriers(triangles, root, cell, bit, part)
                 carriers += np.int64(popcount(masks[part * LANES + lane]))
+            if not _may_count(masks[lane], masks[LANES + lane], carriers, labels, least_cases):
+                continue
             for labelling in range(control_masks.shape[1]):
                 controls = 0
                 for part in range(control_masks.shape[0]):
@@ -171,7 +181,7 @@ def _judge(
                         popcount(masks[part * LANES + lane] & control_masks[part, labelling])
                     )
                 cases = carriers - controls
-                if controls > labels.most_controls or cases < least_cases:
+                if controls > labels.most_controls or cases < least_cases[labelling]:
                     continue
                 place = labelling * (labels.most_controls + 1) + controls
                 if -cases < findings.negated_best[place]:
@@ -181,9 +191,14 @@ def _judge(
 
 
 def judge(
-    device: Device, triangles: Triangles, labels: Labellings, least_cases: int, findings: Findings
+    device: Device,
+    triangles: Triangles,
+    labels: Labellings,
+    least_cases: np.ndarray,
+    findings: Findings,
 ) -> None:
-    """Add to `findings` each motif with `least_cases` and few enough controls."""
+    """Add to `findings` each motif with few enough controls, and its labelling's `least_cases`."""
     cells = device.get(triangles.cells)
     tasks = np.stack(steps(np.zeros_like(cells), cells, CELLS_A_TASK), axis=1)
-    device.launch(_judge, len(tasks), device.put(tasks), triangles, labels, least_cases, findings)
+    thresholds = device.put(least_cases.astype(np.int64)), int(least_cases.min())
+    device.launch(_judge, len(tasks), device.put(tasks), triangles, labels, *thresholds, findings)

@@ -16,20 +16,17 @@ from gpurep_kernels.kernel import Array, team_kernel
 from gpurep_kernels.motifs.lists import on_device
 from gpurep_kernels.motifs.triplets import (
     CODES,
-    MAX_SLOTS,
     ReadLists,
     TripletReads,
     covered,
     item_at,
 )
-from gpurep_kernels.primitives import atomic_add, barrier
+from gpurep_kernels.primitives import atomic_add, barrier, lowest_bit
 from gpurep_kernels.ranges import steps
 
 MAX_PARTNERS = 32_768 - 64
 ROWS_A_TASK = 4096
-# A team's fast memory holds one read: its row of bits, and the list of its partners.
-_COUNT = MAX_PARTNERS // 64
-_LIST = _COUNT + 1
+NO_PARTNER = MAX_PARTNERS  # its bit lies past the end of every row
 
 
 class Triangles(NamedTuple):
@@ -55,12 +52,12 @@ def row_start(y: Any) -> Any:
 
 
 @register_jitable
-def _team_add(shared: Array, index: Any, amount: np.uint64, lanes: int) -> Any:
-    if lanes > 1:
-        return atomic_add(shared, index, amount)
-    old = shared[index]  # a lone lane is spared the cost of locking
-    shared[index] = old + amount
-    return old
+def _set_bit(row: Array, number: Any, lanes: int) -> None:
+    word, bit = np.uint64(number >> 6), np.uint64(1) << np.uint64(number & 63)
+    if lanes == 1:
+        row[word] |= bit  # a lone lane is spared the lock, and the branch
+    elif number != NO_PARTNER:
+        atomic_add(row, word, bit)
 
 
 @register_jitable
@@ -74,63 +71,65 @@ def _first_of_unit(reads: TripletReads, rows: Array, start: int, stop: int, unit
     return start
 
 
-@team_kernel(64, shared_size=_LIST + MAX_SLOTS, shared_dtype=np.uint64, max_teams=512)
+@register_jitable
+def _add_read(
+    words: Array, base: int, row: Array, width: int, own_bits: np.uint64, level_below: int
+) -> None:
+    """OR a read's row into the rows of its partners; in an upper level, only where it repeats."""
+    for block in range(width):
+        partners = row[np.uint64(block)] & own_bits
+        for word in range(block + 1 if partners else 0):
+            bits, first = row[np.uint64(word)], base + row_start(64 * block) + word
+            left = partners if bits else np.uint64(0)
+            while left:
+                cell = np.uint64(first + lowest_bit(left) * (block + 1))
+                words[cell] |= bits & words[cell + np.uint64(level_below)] if level_below else bits
+                left &= left - np.uint64(1)
+
+
+@team_kernel(64, shared_size=NO_PARTNER // 64 + 1, shared_dtype=np.uint64, max_teams=512)
 def _record(
     task: int,
     team: int,
     lane: int,
     lanes: int,
-    shared: Array,
+    row: Array,
     reads: TripletReads,
     lists: ReadLists,
     tasks: Array,
     numbering: Array,
     triangles: Triangles,
 ) -> None:
-    root, number_of, words = tasks[task, 0], numbering[team], triangles.words
-    partners = triangles.partners[
-        triangles.partner_offsets[root] : triangles.partner_offsets[root + 1]
-    ]
+    root, number_of, offsets = tasks[task, 0], numbering[team], triangles.partner_offsets
+    partners = triangles.partners[offsets[root] : offsets[root + 1]]
     for number in range(lane, len(partners), lanes):
         number_of[partners[number]] = number
-    cells, one = triangles.cells[root], np.uint64(1)
-    level_step = np.uint64(cells * triangles.units)
+    own_bits = np.uint64(0)
+    for bit in range(lane, 64, lanes):
+        own_bits |= np.uint64(1) << np.uint64(bit)
+    width, level = (len(partners) + 63) // 64, triangles.cells[root] * triangles.units
     start = _first_of_unit(reads, lists.rows, lists.starts[root], lists.stops[root], tasks[task, 1])
-    for at in range(
-        start, _first_of_unit(reads, lists.rows, start, lists.stops[root], tasks[task, 2])
-    ):
+    stop = _first_of_unit(reads, lists.rows, start, lists.stops[root], tasks[task, 2])
+    for at in range(start, stop):
         read = lists.rows[at]
-        for word in range(lane, (len(partners) + 63) // 64, lanes):
-            shared[word] = 0
-        shared[_COUNT] = 0
+        for word in range(lane, width, lanes):
+            row[word] = 0
         barrier()
         for side in range(2):
-            first, stop, zero = covered(reads, read, side, lane, lanes)
-            for slot in range(first, stop, lanes):
-                number = np.int64(number_of[item_at(reads.classes, zero, slot)])
-                if number >= 0:
-                    _team_add(shared, np.uint64(number >> 6), one << np.uint64(number & 63), lanes)
-                    shared[np.uint64(_LIST) + _team_add(shared, _COUNT, one, lanes)] = number
+            first, last, zero = covered(reads, read, side, lane, lanes)
+            for slot in range(first, last, lanes):
+                _set_bit(row, np.int64(number_of[item_at(reads.classes, zero, slot)]), lanes)
         barrier()
-        base = triangles.bases[root] + reads.units[read] * cells
         for _ in range(reads.weights[read]):
-            for entry in range(lane, np.int64(shared[_COUNT]), lanes):
-                y = np.int64(shared[np.uint64(_LIST + entry)])
-                _add_row(words, base + row_start(y), shared, y, reads.least_weight, level_step)
+            base = triangles.bases[root] + reads.units[read] * triangles.cells[root]
+            for _ in range(reads.least_weight - 1):
+                _add_read(triangles.words, base, row, width, own_bits, level)
+                base += level
+            _add_read(triangles.words, base, row, width, own_bits, 0)
         barrier()
     barrier()
     for number in range(lane, len(partners), lanes):
-        number_of[partners[number]] = -1
-
-
-@register_jitable
-def _add_row(words: Array, start: int, row: Array, y: int, levels: int, step: np.uint64) -> None:
-    for word in range((y >> 6) + 1):
-        cell, bits = np.uint64(start + word), row[np.uint64(word)]
-        for _ in range(levels - 1):
-            words[cell] |= words[cell + step] & bits
-            cell += step
-        words[cell] |= bits
+        number_of[partners[number]] = NO_PARTNER
 
 
 class Recorder:
@@ -139,7 +138,7 @@ class Recorder:
     def __init__(self, device: Device, reads: TripletReads, units: int) -> None:
         self.device, self.reads, self.units = device, reads, units
         shape = device.teams(_record, _record.max_teams), reads.slots.edges[2] * CODES
-        self.numbering = device.xp.full(shape, -1, np.int16)
+        self.numbering = device.xp.full(shape, NO_PARTNER, np.int16)
         self.words = device.xp.empty(0, np.uint64)
 
     def words_needed(self, partner_counts: np.ndarray) -> np.ndarray:

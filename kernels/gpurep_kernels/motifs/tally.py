@@ -1,6 +1,6 @@
 """Counts the case and control units that carry each item, within lists of reads."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
@@ -11,7 +11,6 @@ from gpurep_kernels.motifs.lists import on_device
 from gpurep_kernels.motifs.triplets import (
     BASE,
     CODES,
-    MAX_WEIGHT,
     ReadLists,
     TripletReads,
     covered,
@@ -20,9 +19,11 @@ from gpurep_kernels.motifs.triplets import (
 )
 from gpurep_kernels.primitives import atomic_add
 
-# The columns of a team's table of items.
-STAMP, UNIT_AND_WEIGHT, ROWS, CASE, CONTROL = range(5)
-_UNIT_STEP = 2 * MAX_WEIGHT
+# An item's entry in a team's table is one word. From the top: the stamp of the list (24 bits),
+# the last unit seen (11), that unit's weight so far (5), and the controls and cases (12 each).
+_STAMP, _UNIT, _WEIGHT, _CONTROLS = (np.uint64(shift) for shift in (40, 29, 24, 12))
+_WEIGHT_BITS, _BOTH_COUNTS, _ONE_COUNT = (np.uint64(2**bits - 1) for bits in (5, 24, 12))
+_STAMPS = 2**24
 _END = -1
 
 
@@ -39,20 +40,20 @@ class Counts(NamedTuple):
 
 
 @register_jitable
-def _note(table: Array, item: int, stamp: int, unit: int, weight: int, least: int) -> bool:
-    """Add a read to an item's entry, and say whether its unit has just become a carrier."""
-    if table[item, STAMP] != stamp:
-        table[item, STAMP], table[item, UNIT_AND_WEIGHT] = stamp, -_UNIT_STEP
-        table[item, ROWS] = table[item, CASE] = table[item, CONTROL] = 0
-    table[item, ROWS] += 1
-    before = table[item, UNIT_AND_WEIGHT] - unit * _UNIT_STEP
-    if before < 0 or before >= _UNIT_STEP:
-        before = 0
-    table[item, UNIT_AND_WEIGHT] = unit * _UNIT_STEP + min(before + weight, least)
-    return before < least <= before + weight
+def _noted(entry: np.uint64, tag: np.uint64, weight: Any, least: Any, step: np.uint64) -> tuple:
+    """An entry after one more read, and whether its unit has just become a carrier.
+
+    `tag` holds the stamp and the unit. Nothing here branches, since none of it can be predicted.
+    """
+    zero = np.uint64(0)
+    counts = entry & _BOTH_COUNTS if entry >> _STAMP == tag >> _STAMP else zero
+    before = (entry >> _WEIGHT) & _WEIGHT_BITS if entry >> _UNIT == tag >> _UNIT else zero
+    after = min(before + np.uint64(weight), np.uint64(least))
+    is_new = (before != after) & (after == np.uint64(least))
+    return tag | (after << _WEIGHT) | (counts + (step if is_new else zero)), is_new
 
 
-@team_kernel(128, max_teams=64)
+@team_kernel(128, max_teams=128)
 def _tally(
     task: int,
     team: int,
@@ -63,37 +64,39 @@ def _tally(
     lists: ReadLists,
     slot_ranges: Array,
     stamps: Array,
-    is_case: Array,
-    count_controls: bool,
-    least_cases: int,
+    steps: Array,
+    least_cases: np.uint64,
     tables: Array,
+    rows: Array,
     claimed: Array,
     counts: Counts,
 ) -> None:
-    """Entries with another stamp are stale, so the table is never cleared."""
-    table, stamp, latest = tables[team], stamps[task], _END
+    """`steps` is what each unit adds to an entry. `rows`, unless empty, counts items' reads."""
+    table, latest = tables[team], _END
     low, high = slot_ranges[task, 0], slot_ranges[task, 1]
     for at in range(lists.starts[task], lists.stops[task]):
         read = lists.rows[at]
-        unit, weight = reads.units[read], reads.weights[read]
-        kind = CASE if is_case[unit] else CONTROL
-        for side in range(2 if is_case[unit] or count_controls else 0):
+        step, weight = steps[reads.units[read]], reads.weights[read]
+        tag = (np.uint64(stamps[task]) << _STAMP) | (np.uint64(reads.units[read]) << _UNIT)
+        goal = least_cases if step == np.uint64(1) else _BOTH_COUNTS
+        for side in range(2 if step else 0):
             first, stop, zero = covered(reads, read, side, lane, lanes)
             for slot in range(max(first, low + (lane - low) % lanes), min(stop, high), lanes):
                 item = item_at(reads.classes, zero, slot)
-                if _note(table, item, stamp, unit, weight, reads.least_weight):
-                    table[item, kind] += 1
-                    if kind == CASE and table[item, CASE] == least_cases:
-                        record = atomic_add(claimed, 0, 1)
-                        if record < len(counts.items):
-                            # Until the counts are final, `cases` chains this lane's records.
-                            counts.items[record], counts.cases[record] = item, latest
-                            latest = record
+                entry, is_new = _noted(table[item], tag, weight, reads.least_weight, step)
+                table[item] = entry
+                if rows.shape[1]:
+                    rows[team, item] += 1
+                if np.uint64(is_new) * (entry & _ONE_COUNT) == goal:
+                    record = atomic_add(claimed, 0, 1)
+                    # Until the counts are final, `cases` chains this lane's records.
+                    counts.items[record], counts.cases[record] = item, latest
+                    latest = record
     while latest != _END:
         record, latest = latest, np.int64(counts.cases[latest])
         entry = table[counts.items[record]]
-        counts.lists[record] = task
-        counts.cases[record], counts.controls[record] = entry[CASE], entry[CONTROL]
+        counts.lists[record], counts.cases[record] = task, entry & _ONE_COUNT
+        counts.controls[record] = (entry >> _CONTROLS) & _ONE_COUNT
 
 
 class Tally:
@@ -102,49 +105,56 @@ class Tally:
     def __init__(
         self, device: Device, reads: TripletReads, is_case: np.ndarray, count_controls: bool = True
     ) -> None:
-        self.device, self.reads, self.is_case = device, reads, device.put(is_case)
-        self.count_controls = count_controls
-        self.slots = reads.slots.edges[2]
+        self.device, self.reads, self.slots = device, reads, reads.slots.edges[2]
+        steps = np.where(is_case, 1, 1 << int(_CONTROLS)).astype(np.uint64)
+        self.census_steps = device.put(steps)
+        self.steps = device.put(steps * (is_case | count_controls))
         teams = device.teams(_tally, _tally.max_teams)
-        self.tables = device.xp.zeros((teams, self.slots * CODES, 5), np.int32)
-        self.stamp = 0
+        self.tables = device.xp.zeros((teams, self.slots * CODES), np.uint64)
+        self.next_stamp = 1
 
     def census(self, units: ReadLists, least_cases: int) -> tuple[Counts, np.ndarray]:
         """The frequent items of all reads, given a list for each unit, and each item's rows."""
-        self.stamp += 1
-        self._launch(units, None, np.full(len(units.starts), self.stamp), True, 0, 0)
-        total = self.device.xp.zeros((self.slots * CODES, 3), np.int32)
-        for team in range(len(self.tables)):
-            total += self.tables[team, :, ROWS:] * (self.tables[team, :, :1] == self.stamp)
-        rows, cases, controls = self.device.get(total).T
+        device, rows = self.device, self.device.xp.zeros(self.tables.shape, np.int32)
+        self.tables.fill(0)
+        stamps, self.next_stamp = np.ones(len(units.starts), np.int64), 2
+        self._launch(units, None, stamps, self.census_steps, int(_BOTH_COUNTS), rows, 0)
+        total = device.get(self.tables.sum(axis=0))  # the counts cannot carry into other fields
+        cases, controls = (
+            (each & _ONE_COUNT).astype(np.int32) for each in (total, total >> _CONTROLS)
+        )
         items = np.flatnonzero(cases >= least_cases).astype(np.int32)
         items = items[is_plain(items)]
-        return Counts(np.zeros_like(items), items, cases[items], controls[items]), rows[items]
+        counts = Counts(np.zeros_like(items), items, cases[items], controls[items])
+        return counts, device.get(rows.sum(axis=0))[items]
 
     def frequent(
         self, lists: ReadLists, least_cases: int, slot_ranges: np.ndarray | None = None
     ) -> Counts:
         """The items that `least_cases` carry within each list, in all slots or a range each."""
-        count = len(lists.starts)
-        room = count * (self.slots * 4 if slot_ranges is None else 8)
-        while True:
-            stamps = self.stamp + 1 + np.arange(count)
-            self.stamp += count
-            counts, needed = self._launch(
-                lists, slot_ranges, stamps, self.count_controls, least_cases, room
-            )
-            if needed <= room:
-                counts = Counts(*(self.device.get(column[:needed]) for column in counts))
-                return counts.select(is_plain(counts.items))
-            room = needed
+        count, no_rows = len(lists.starts), self.device.xp.empty((0, 0), np.int32)
+        # Each frequent item takes `least_cases` of the lists' triplets.
+        room = int(lists.sizes.sum()) * (self.slots if slot_ranges is None else 3) // least_cases
+        room = min(room, count * self.slots * CODES)
+        if self.next_stamp + count > _STAMPS:
+            self.tables.fill(0)
+            self.next_stamp = 1
+        stamps = self.next_stamp + np.arange(count)
+        self.next_stamp += count
+        counts, found = self._launch(
+            lists, slot_ranges, stamps, self.steps, least_cases, no_rows, room
+        )
+        counts = Counts(*(self.device.get(column[:found]) for column in counts))
+        return counts.select(is_plain(counts.items))
 
     def _launch(
         self,
         lists: ReadLists,
         slot_ranges: np.ndarray | None,
         stamps: np.ndarray,
-        count_controls: bool,
+        steps: Array,
         least_cases: int,
+        rows: Array,
         room: int,
     ) -> tuple[Counts, int]:
         device = self.device
@@ -156,8 +166,15 @@ class Tally:
             _tally,
             len(stamps),
             *(self.reads, on_device(device, lists), device.put(slot_ranges.astype(np.int64))),
-            *(device.put(stamps), self.is_case, count_controls, int(least_cases)),
-            *(self.tables, claimed, counts),
+            *(
+                device.put(stamps),
+                steps,
+                np.uint64(least_cases),
+                self.tables,
+                rows,
+                claimed,
+                counts,
+            ),
         )
         return counts, int(claimed[0])
 

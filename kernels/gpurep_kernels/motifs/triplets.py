@@ -18,7 +18,6 @@ CODES = BASE**3  # item = slot * CODES + code
 NO_ITEM = -1
 MAX_WEIGHT = 16
 MAX_UNITS = 2048
-MAX_SLOTS = 512
 
 
 class SearchTooLargeError(Exception):

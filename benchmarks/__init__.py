@@ -1,0 +1,1 @@
+"""Times gpurep beside its peers. Run each module as `python -m benchmarks.NAME --help`."""
