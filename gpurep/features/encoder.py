@@ -48,7 +48,8 @@ class Encoder(TransformerMixin, BaseEstimator):
             return sparse.csr_array((len(X), len(self.features_)))
         matrix = sparse.csr_array(self._measure(X, device))
         # Estimators of scikit-learn take 32-bit indices only.
-        matrix.indices, matrix.indptr = sparse.safely_cast_index_arrays(matrix, np.int32)
+        matrix.indices = matrix.indices.astype(np.int32)
+        matrix.indptr = matrix.indptr.astype(np.int32)
         return matrix
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
