@@ -48,16 +48,6 @@ def places_of(typing_context: Any, data: Any, index: Any, byte: Any) -> Any:
 
 
 @intrinsic
-def lowest_bit(typing_context: Any, bits: Any) -> Any:
-    """Return the place of the lowest set bit."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(1))
-
-    return types.int64(types.int64), generate
-
-
-@intrinsic
 def copy_bytes(typing_context: Any, target: Any, to: Any, source: Any, start: Any, n: Any) -> Any:
     """Copy `n` bytes from ``source[start:]`` to ``target[to:]``; the two may overlap."""
 

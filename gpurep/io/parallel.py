@@ -1,6 +1,5 @@
 """Run streams of Arrow data on threads, in order and in bounded memory."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Generator, Iterable
@@ -8,21 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
-from gpurep.errors import InputError
+from gpurep.backend import available_threads
 
 # One thread writes all results, so more than these only take memory.
 MOST_THREADS = 4
 WAITING_BYTES = 192 << 20
-
-
-def thread_count(threads: int | None) -> int:
-    """Return how many threads to use, given the user's wish."""
-    if threads is None:
-        has_affinity = hasattr(os, "sched_getaffinity")
-        threads = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-    if threads < 1:
-        raise InputError(f"threads is {threads}; give 1 or more.")
-    return min(threads, MOST_THREADS)
 
 
 class _Channel:
@@ -68,7 +57,7 @@ def chain_ahead(
     streams: Iterable[Iterable[Any]], threads: int | None = None
 ) -> Generator[Any, None, None]:
     """Like `itertools.chain`, but threads work ahead on later streams. Items have `nbytes`."""
-    workers = thread_count(threads)
+    workers = min(available_threads(threads), MOST_THREADS)
     ahead = workers + 1
     waiting = iter(streams)
     running: deque[tuple[_Channel, Future[None]]] = deque()

@@ -6,7 +6,8 @@ only notes where the wanted cells lie.
 
 import numpy as np
 
-from gpurep.io.intrinsics import copy_bytes, kernel, lowest_bit, places_of, word_at
+from gpurep.io.intrinsics import copy_bytes, kernel, places_of, word_at
+from gpurep_kernels.primitives import lowest_bit
 
 TAB, NEWLINE, RETURN, SPACE, QUOTE, APOSTROPHE = b"\t\n\r \"'"
 PLUS, MINUS, EQUALS, AT = b"+-=@"
@@ -79,7 +80,7 @@ def split_rows(
     for base in range(0, len(data), 64):
         marks = _marks(data, base, separator, quote)
         while marks:
-            at = base + lowest_bit(marks)
+            at = base + lowest_bit(np.uint64(marks))
             marks &= marks - 1
             byte = data[at]
             if byte == QUOTE:

@@ -4,6 +4,8 @@ import string
 
 import numpy as np
 
+from gpurep.germline import BASES as CODON_BASES
+from gpurep.germline import GENETIC_CODE
 from gpurep.io.intrinsics import copy_bytes, kernel, word_at
 
 SOUND, MISSING, OUT_OF_FRAME, BAD_RESIDUE = range(4)
@@ -38,11 +40,9 @@ ALPHABETS = np.stack(
 _CAPITAL = _table(_LOWER, _UPPER, np.arange(256))
 _IS_RESIDUE = _table("ACDEFGHIKLMNPQRSTVWY", [1] * 20, 0)
 _COMPLEMENT = _table("ACGTRYKMBVDH", "TGCAYRMKVBHD", np.arange(256))
-_BASE_CODE = _table("TCAGtcag", [0, 1, 2, 3] * 2, 4)
+_BASE_CODE = _table(CODON_BASES + CODON_BASES.lower(), [0, 1, 2, 3] * 2, 4)
 _CODONS = np.full((8, 8, 8), ord("X"), np.uint8)
-_CODONS[:4, :4, :4] = np.frombuffer(
-    b"FFLLSSSSYY**CC*WLLLLPPPPHHQQRRRRIIIMTTTTNNKKSSRRVVVVAAAADDEEGGGG", np.uint8
-).reshape(4, 4, 4)
+_CODONS[:4, :4, :4] = np.frombuffer(GENETIC_CODE.encode(), np.uint8).reshape(4, 4, 4)
 
 
 @kernel

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from gpurep.cli import app
+from gpurep.io.arrays import codes, ragged
 from gpurep.store import READ_COLUMNS, Filters, Store, export, import_, info, writer
-from gpurep.store.arrays import codes, ragged
 from tests.io.tables import dna, refused
 
 SUBJECTS = {"-1": "=a", "NA": 'say "b"', "c": "=a", "d": "", "e": "'+f"}
