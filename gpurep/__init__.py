@@ -26,11 +26,13 @@ _HOMES: dict[str, str] = {
     "demo": "gpurep.workflow.demo",
     "doctor": "gpurep.workflow.doctor",
 }
-__all__ = ["InputError", "__version__", *_HOMES]
+__all__ = ["InputError", "__version__", "grs", *_HOMES]
 
 
 class _Package(ModuleType):
     def __getattr__(self, name: str) -> Any:
+        if name == "grs":
+            return import_module("gpurep.grs")
         if name not in _HOMES:
             raise AttributeError(f"module 'gpurep' has no attribute {name!r}")
         return getattr(import_module(_HOMES[name]), name)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gpurep.cli import clustering, learning, motifs, simulation, stores, workflow
+from gpurep.cli import clustering, grs, learning, motifs, simulation, stores, workflow
 from gpurep.errors import InputError
 from gpurep.version import __version__
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 
 for _module in (workflow, stores, clustering, learning, motifs, simulation):
     app.add_typer(_module.commands)
+app.add_typer(grs.commands, name="grs")
 
 
 def _print_version(asked: bool) -> None:

@@ -75,7 +75,7 @@ def classify(
         force=force,
     )
     print(result.representations.to_string(index=False, float_format="%.3f"))
-    print(_verdict(result.summary))
+    print(verdict(result.summary))
     print(f"Wrote {output}")
 
 
@@ -105,7 +105,7 @@ def _number_or_word(text: str | None) -> int | str | None:
     return int(digits) if digits.isdecimal() else text.strip().lower()
 
 
-def _verdict(summary: dict[str, Any]) -> str:
+def verdict(summary: dict[str, Any]) -> str:
     tested = "" if summary["p_value"] is None else f", p = {summary['p_value']:.3g}"
     batch = "" if summary["batch_auc"] is None else f", of batch alone {summary['batch_auc']:.3f}"
     return (

@@ -8,7 +8,7 @@ import typer
 import gpurep
 from gpurep.cli import options
 from gpurep.cli.clustering import MinSubjects, Threshold
-from gpurep.cli.learning import _verdict as verdict
+from gpurep.cli.learning import verdict
 from gpurep.cli.motifs import print_families
 from gpurep.cli.options import BackendName
 

@@ -1,0 +1,1 @@
+"""Genomic risk scores (Abraham 2015)."""
