@@ -20,12 +20,14 @@ _SPECIES_SPELLINGS = {"homosapiens": "human", "hs": "human", "hsa": "human"} | {
 }
 _TIDYTCELLS_SPECIES = {"human": "homosapiens", "mouse": "musmusculus"}
 
+# An allele has a digit; immunoSEQ writes words, such as "unknown", in its place.
+_ALLELE = r"(?:\*([A-Za-z]*\d[\w.-]*))?"
 # Of "Homsap IGHV3-23*01 F, or ...", this finds IGHV3-23 and 01.
 _CALL = re.compile(
-    r"((?:IG[HIKL]|TC?R[ABDG]|TCBD)[VDJ](?:\([IV]+\))?[\w./-]*)(?:\*([\w.-]+))?", re.IGNORECASE
+    r"((?:IG[HIKL]|TC?R[ABDG]|TCBD)[VDJ](?:\([IV]+\))?[\w./-]*)" + _ALLELE, re.IGNORECASE
 )
 # A name from a custom germline set, such as J558.26.116.
-_OTHER_CALL = re.compile(r"([A-Za-z][\w./-]*\d[\w./-]*|\d+[A-Za-z][\w./-]*)(?:\*([\w.-]+))?")
+_OTHER_CALL = re.compile(r"([A-Za-z][\w./-]*\d[\w./-]*|\d+[A-Za-z][\w./-]*)" + _ALLELE)
 _HEAVY_CLASS = re.compile(r"(?<![A-Z])IGH?([MDGAE])(\d[A-C]?|P)?(?![A-Z])")
 _OTHER_CONSTANT = re.compile(r"(?:IG[KL]|TR[ABDG])C\d?")
 
@@ -69,23 +71,23 @@ def gene_of(call: str) -> str:
 
 def _imgt_name(gene: str, species: str) -> str:
     gene = re.sub(r"/(?!DV|OR).*", "", gene)  # a tie, as in TCRBV12-03/12-04
-    if gene.startswith("TC") or re.match(r"IG[HKL][VDJ]0\d", gene):
-        gene = _from_immunoseq(gene, imgt_genes(species))
+    if gene.startswith("TC") or re.search(r"[VDJ-]0\d", gene):
+        gene = _from_immunoseq(gene, species)
     gene = re.sub(r"(?<=[\dDN])[-/_]?(DV|OR)(?=\d)", r"/\1", gene)
     # IMGT ends some orphons' names in a small letter.
     gene = re.sub(r"(?<=/OR15-\d)[AB]$", lambda letter: letter[0].lower(), gene)
     return _alpha_delta_genes(species).get(gene, gene)
 
 
-def _from_immunoseq(gene: str, known: frozenset[str]) -> str:
+def _from_immunoseq(gene: str, species: str) -> str:
     """Undo immunoSEQ's padding with zeros, and the -01 that it gives to a family's only gene."""
     gene = gene.replace("TCBD", "TRB").replace("TCR", "TR").replace("_", "-")
-    gene = re.sub(r"(?<!\d)0+(?=\d)", "", gene)
-    stems = {name.partition("/DV")[0] for name in known}
+    gene = re.sub(r"(?<!\d)0+(?=\d)", "", gene).removesuffix("-X")  # X: any gene of the family
+    stems = {name.partition("/DV")[0] for name in imgt_genes(species) if name[:3] == gene[:3]}
     if gene.removesuffix("-1") in stems:
         return gene.removesuffix("-1")
     # A family must not be taken for its first gene.
-    return gene if "-" in gene or not known else ""
+    return gene if "-" in gene or not stems else ""
 
 
 @cache
@@ -114,11 +116,11 @@ def warn_of_unknown_genes(calls: Iterable[str], species: Collection[str]) -> Non
         log.warning("gpurep has no gene list for %s, so names are not checked.", listed(unlisted))
         return
     known = frozenset().union(*map(imgt_genes, species))
-    loci = {gene[:3] for gene in known}
-    genes = {gene for gene in map(gene_of, calls) if gene[:3] in loci}
+    unlisted_loci = set(LOCI) - {gene[:3] for gene in known}
+    genes = {gene for gene in map(gene_of, calls) if gene[:3] not in unlisted_loci}
     if unknown := sorted(genes - known):
         log.warning(
-            "These genes are kept, but are not IMGT names for %s (see --species): %s",
+            "These genes are kept, but are not in the IMGT list for %s (see --species): %s",
             listed(sorted(species)),
             listed(unknown),
         )

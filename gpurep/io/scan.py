@@ -13,7 +13,7 @@ TAB, NEWLINE, RETURN, SPACE, QUOTE, APOSTROPHE = b"\t\n\r \"'"
 PLUS, MINUS, EQUALS, AT = b"+-=@"
 _BLANK_WORDS = (
     *(b"NA", b"None", b"null", b".", b"na", b"none", b"NULL", b"N/A", b"n/a", b"#N/A", b"<NA>"),
-    *(b"NaN", b"nan", b"-", b"unresolved", b"region_not_covered"),
+    *(b"NaN", b"nan", b"-", b"unresolved", b"no data", b"region_not_covered"),
 )
 _BLANKS = np.array([[len(word), *word.ljust(20)] for word in _BLANK_WORDS], np.uint8)
 _STARTS_A_BLANK = np.isin(np.arange(256), _BLANKS[:, 1])

@@ -11,7 +11,7 @@ from gpurep.io.intrinsics import copy_bytes, kernel, word_at
 SOUND, MISSING, OUT_OF_FRAME, BAD_RESIDUE = range(4)
 # The rows of ALPHABETS. MiXCR writes what it imputed from the germline in small letters.
 BASES, READ_BASES, RESIDUES, READ_RESIDUES = range(4)
-GAP, BREAK = 0, ord(",")
+GAP, BREAK, UNKNOWN_BASE = b"\0,N"
 # immunoSEQ's reads may end this many residues before the junction does.
 MOST_OVERHANG = 3
 LEAST_OVERLAP = 6
@@ -98,6 +98,8 @@ def read_junctions(
         bases = out[
             size : size + _spell(data[nt_spans[row, 0] : nt_spans[row, 1]], BASES, out[size:])
         ]
+        for at in range(len(bases)):
+            bases[at] = UNKNOWN_BASE if bases[at] == BREAK else bases[at]
         nt_spans[row, 0], nt_spans[row, 1] = size, size + len(bases)
         size += len(bases)
         given = data[aa_spans[row, 0] : aa_spans[row, 1]]

@@ -38,6 +38,12 @@ READ = BEFORE + JUNCTION + AFTER
         ("IGHV1S1*01", "rabbit", "IGHV1S1*01"),
         ("J558.26.116", "mouse", "J558.26.116"),
         ("unknown", "human", ""),
+        ("TCRBV12-X", "human", ""),
+        ("TCRBV05-01*unknown", "human", "TRBV5-1"),
+        ("IGHV1-69*i01", "human", "IGHV1-69*i01"),
+        ("TRBV06-01", "human", "TRBV6-1"),
+        ("TRBV12-03", "human", "TRBV12-3"),
+        ("IGHJ04", "mouse", "IGHJ4"),
     ],
 )
 def test_gene_names(text, species, call):
@@ -111,6 +117,24 @@ def test_each_format_gives_the_same_read(tmp_path, vendor):
     found = [read[name] for name in ("v_gene", "j_gene", "junction_aa", "locus", "count")]
     assert found == ["TRBV9", "TRBJ1-1", JUNCTION, "TRB", 1 if vendor == "10x" else 4]
     assert info(store)["format"][0] == vendor.split()[0]
+
+
+def test_immunoseqs_words_for_blank_are_no_genes_alleles_or_counts(tmp_path):
+    row = VENDORS["immunoSEQ"] | {"v_gene": "TCRBV12-X", "v_gene_ties": "TCRBV12-03,TCRBV12-04"}
+    row |= {"j_allele": "no data", "d_gene": "TCRBD02-01", "d_allele": "unknown"}
+    (read,) = rows(import_table(tmp_path, as_text([row | {"templates": "no data"}])))
+    found = [read[name] for name in ("v_call", "d_call", "j_call", "count")]
+    assert found == ["TRBV12-3", "TRBD2", "TRBJ1-1", 4]
+
+
+def test_genes_of_no_locus_are_named(tmp_path, caplog):
+    import_table(tmp_path, airr({"v_call": "VH3-23"}, {"v_call": "IGHV1-72"}), species="mouse")
+    assert caplog.messages[-1].endswith(": VH3-23")
+
+
+def test_a_sign_in_a_nucleotide_junction_is_an_unknown_base(tmp_path):
+    store = import_table(tmp_path, airr({"junction": "TG?" + dna("ARDYW")}))
+    assert column(store, "junction") == ["TGN" + dna("ARDYW")]
 
 
 def test_oas_metadata_gives_the_isotype(tmp_path):
