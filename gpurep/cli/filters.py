@@ -11,12 +11,16 @@ import typer
 from gpurep.errors import InputError
 
 Locus = Annotated[
-    list[str] | None, typer.Option(help="Use only this locus, such as IGH. Repeat for several.")
+    list[str] | None,
+    typer.Option(metavar="LOCUS", help="Use only this locus, such as IGH. Repeat for several."),
 ]
 Isotype = Annotated[
-    list[str] | None, typer.Option(help="Use only this isotype, such as IgG. Repeat for several.")
+    list[str] | None,
+    typer.Option(metavar="ISOTYPE", help="Use only this isotype, such as IgG. Repeat for several."),
 ]
-MinReads = Annotated[int, typer.Option(min=0, help="Leave out samples with fewer reads.")]
+MinReads = Annotated[
+    int, typer.Option(min=0, metavar="N", help="Leave out samples with fewer reads.")
+]
 Where = Annotated[
     list[str] | None,
     typer.Option(
@@ -34,6 +38,7 @@ def _filtered(
     min_reads: MinReads = 0,
     where: Where = None,
 ) -> Any:
+    from gpurep.io.names import wording
     from gpurep.store import Filters, open_store
 
     conditions: dict[str, list[str]] = {}
@@ -41,7 +46,7 @@ def _filtered(
         column, equals, value = condition.partition("=")
         if not equals or column.endswith(("!", "<", ">")):
             raise InputError(f'--where is "{condition}"; write COLUMN=VALUE, as in batch=2.')
-        conditions.setdefault(column.strip().lower(), []).append(value)
+        conditions.setdefault(wording(column), []).append(value)
     return open_store(path, Filters(locus or (), isotype or (), min_reads, conditions))
 
 

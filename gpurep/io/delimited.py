@@ -45,8 +45,15 @@ class Block:
 
 def parse_on_cpu(block: Block) -> Cells:
     """Return a block's cells."""
-    lines = block.rows[:, 0].copy()
-    return Cells.from_spans(block.header.layout, block.data, block.spans, lines, block.file)
+    header, data = block.header, block.data
+    slots = header.slot_of[list(header.layout.positions)]
+    spans = block.spans.take(slots, axis=1)
+    # Quotes come off in place, so a column that is read twice needs bytes of its own.
+    for slot in np.flatnonzero(slots != np.arange(len(slots))):
+        copy, offsets = cells.copied(data, spans[:, slot])
+        spans[:, slot] = len(data) + np.stack([offsets[:-1], offsets[1:]], axis=1)
+        data = np.concatenate([data, copy])
+    return Cells.from_spans(header.layout, data, spans, block.rows[:, 0].copy(), block.file)
 
 
 def read_delimited(
@@ -166,8 +173,8 @@ def _split(
     """Return the whole rows in `data`, the bytes that they take and the next line's number."""
     if more and len(data) and data[-1] == scan.RETURN:
         data = data[:-1]  # it may be half of a line end
-    width, positions = len(header.slot_of), list(header.layout.positions)
-    spans = np.empty((len(data) // width + 1, len(positions), 2), np.int64)
+    width = len(header.slot_of)
+    spans = np.empty((len(data) // width + 1, len(header.layout.positions), 2), np.int64)
     rows = np.empty((len(spans), 3), np.int64)
     found, used, line, wrong_cells = scan.split_rows(
         data, ord(header.separator), header.slot_of, most_cells, header.line, line, spans, rows
@@ -182,9 +189,7 @@ def _split(
         if scan.NEWLINE in data[used:]:
             raise InputError(f"{name}, row {line}: a quote is never closed. Close or delete it.")
         raise _long_line(name, line)
-    # Indexing this way also fills the second slot of a column that is read twice.
-    spans = spans[:found].take(header.slot_of[positions], axis=1)
-    return Block(header, data[:used], spans, rows, name), used, line
+    return Block(header, data[:used], spans[:found], rows, name), used, line
 
 
 def _long_line(name: str, line: int) -> InputError:

@@ -56,7 +56,8 @@ def read_parquet(
 def as_frame(source: Any) -> pd.DataFrame | pa.Table:
     """Return any kind of frame as a pandas frame or an Arrow table."""
     if isinstance(source, pd.DataFrame):
-        return source.reset_index() if any(source.index.names) else source
+        levels = [name for name in source.index.names if name and name not in source.columns]
+        return source.reset_index(levels) if levels else source
     if hasattr(source, "to_arrow"):  # cuDF, Polars
         return source.to_arrow()
     if hasattr(source, "__arrow_c_stream__"):
@@ -82,8 +83,8 @@ def read_frame(
         if isinstance(frame, pa.Table):
             return [frame.column(position)[rows] for position in layout.positions]
         parts = (frame.iloc[rows, position] for position in layout.positions)
-        # An object column may mix text with numbers.
-        return [pa.array(part.astype("string") if part.dtype == object else part) for part in parts]
+        # Objects and categories may mix text with numbers.
+        return [pa.array(p.astype("string") if p.dtype.kind == "O" else p) for p in parts]
 
     starts = range(0, len(frame), ROWS_AT_ONCE)
     for cells in _numbered((columns(slice(at, at + ROWS_AT_ONCE)) for at in starts), layout, FRAME):

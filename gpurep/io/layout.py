@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from gpurep.errors import InputError
 from gpurep.io.formats import FORMATS, IN_ANY_FORMAT, Format
-from gpurep.io.names import column_key, listed, tidy
+from gpurep.io.names import column_key, listed, tidy, wording
 from gpurep.io.schema import SHEET_PREFIX
 
 # The columns that are read are numbered from 0: their slots. -1 is a column that is absent.
@@ -55,9 +55,7 @@ def find_layout(
     positions: list[int] = []
 
     def position(name: str) -> int:
-        if keys.count(column_key(name)) > 1:
-            raise InputError(f'two columns are named "{name}". Delete or rename one.')
-        return keys.index(column_key(name))
+        return _only_place(column_key(name), keys, name)
 
     def slot(name: str) -> int:
         if column_key(name) not in keys:
@@ -73,9 +71,15 @@ def find_layout(
         candidates[field] = [parts for parts in slots if max(parts) >= 0]
     sheet_slots = {}
     if sample_columns is not None:
-        for column, name in _sheet_headings(headings, sample_columns).items():
-            sheet_slots[column] = len(positions)
-            positions.append(position(name))
+        named = _sample_headings(headings, sample_columns)
+        chosen = {column: position(name) for column, name in named.items()}
+        wordings = list(map(wording, headings))
+        for heading in (tidy(heading).lower() for heading in headings):
+            if heading.replace(" ", "_").startswith(SHEET_PREFIX):
+                at = _only_place(wording(heading), wordings, heading)
+                chosen.setdefault(heading[len(SHEET_PREFIX) :], at)
+        sheet_slots = {column: len(positions) + n for n, column in enumerate(chosen)}
+        positions += chosen.values()
     return Layout(found.name, headings, tuple(positions), candidates, sheet_slots)
 
 
@@ -85,8 +89,8 @@ def is_repertoire_header(headings: Sequence[str]) -> bool:
     return any(_fits(each, keys) for each in FORMATS)
 
 
-def not_a_table(name: str, headers: Sequence[Sequence[str]]) -> InputError:
-    """Explain what is missing, given the rows that might have been the header."""
+def nearly_a_table(name: str, headers: Sequence[Sequence[str]]) -> InputError | None:
+    """Name the columns that are missing, if any row has some of a format's required ones."""
     for headings in headers:
         keys = [column_key(heading) for heading in headings]
         nearest = min(FORMATS[2:], key=lambda each: len(_missing(each, keys)))
@@ -98,11 +102,24 @@ def not_a_table(name: str, headers: Sequence[Sequence[str]]) -> InputError:
                 f"{name} is not a repertoire table: as {nearest.name} it lacks the "
                 f"column{'s' * (len(missing) > 1)} {listed(missing)}. {advice}"
             )
+    return None
+
+
+def not_a_table(name: str, headers: Sequence[Sequence[str]]) -> InputError:
+    """Explain what is missing, given the rows that might have been the header."""
+    if error := nearly_a_table(name, headers):
+        return error
     start = listed(heading[:30] for heading in max(headers[:3], key=len, default=["nothing"]))
     return InputError(
         f"{name} is not a repertoire table: its first row holds {start!r}. Give a table in one of "
         f"these formats, with its header: {listed(each.name for each in FORMATS)}."
     )
+
+
+def _only_place(key: str, keys: list[str], name: str) -> int:
+    if keys.count(key) > 1:
+        raise InputError(f'two columns are named "{name}". Delete or rename one.')
+    return keys.index(key)
 
 
 def _missing(candidate: Format, keys: list[str]) -> list[str]:
@@ -119,7 +136,7 @@ def _has_any(names: Sequence[str], keys: list[str]) -> bool:
     return any(column_key(name.partition("+")[0]) in keys for name in names)
 
 
-def _sheet_headings(headings: Sequence[str], named: SampleColumns) -> dict[str, str]:
+def _sample_headings(headings: Sequence[str], named: SampleColumns) -> dict[str, str]:
     keys = set(map(column_key, headings))
     chosen = {}
     usual = {
@@ -141,7 +158,4 @@ def _sheet_headings(headings: Sequence[str], named: SampleColumns) -> dict[str, 
             "this is a repertoire table, with no sample_id or subject_id. Give a sample sheet that "
             "lists it (columns subject, label and file), or name a column with --sample-column."
         )
-    for heading in (tidy(heading).lower() for heading in headings):
-        if heading.replace(" ", "_").startswith(SHEET_PREFIX):
-            chosen.setdefault(heading[len(SHEET_PREFIX) :], heading)
     return chosen

@@ -17,6 +17,11 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", tidy(text)).casefold().replace(" ", "").rstrip(".")
 
 
+def wording(text: str) -> str:
+    """Return `folded` text without the marks that join words. Signs stay: CD4+ is not CD4-."""
+    return re.sub(r"_|(?<=[^\W\d])-(?=[^\W\d])", "", folded(text))
+
+
 def column_key(heading: str) -> str:
     """Return what is left of a heading when letter case and punctuation do not matter."""
     return re.sub(r"[\W_]", "", heading).casefold()

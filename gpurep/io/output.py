@@ -41,7 +41,7 @@ def output_file(path: AnyPath, *, force: bool, inputs: Iterable[AnyPath] = ()) -
     if target.exists() and not target.is_file():
         raise InputError(f"{path} is a folder or a device. Give the name of a file to write.")
     refuse_inputs([Path(path)], inputs)
-    target.parent.mkdir(parents=True, exist_ok=True)
+    _make_folder(target.parent)
     with _workplace(target.with_name(f".{target.name}{_WORK}"), path) as work:
         if target.exists() and not force:
             raise _exists(path)
@@ -69,7 +69,7 @@ def output_folder(path: AnyPath, *, force: bool, inputs: Iterable[AnyPath] = ())
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{path} is a file. Give the name of a folder to write.")
     is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
+    _make_folder(folder)
     try:
         with _workplace(folder / _WORK, path) as work:
             if not force and any(entry.name != _WORK for entry in folder.iterdir()):
@@ -124,6 +124,15 @@ def _plain(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         return asdict(value)
     return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"The folder {folder} cannot be made ({error.strerror}). Choose another output."
+        ) from error
 
 
 def _exists(path: AnyPath) -> InputError:

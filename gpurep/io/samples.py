@@ -1,18 +1,19 @@
 """Turn the rows that describe samples, from a sheet or a table, into one record a sample."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gpurep.errors import InputError
-from gpurep.io.names import folded, listed
+from gpurep.io.names import folded, listed, wording
 from gpurep.io.schema import DROP_REASONS, MAX_SAMPLES
 from gpurep.progress import log
 
 Sample = dict[str, str]  # the sheet's columns; blank ones are absent
 
 # Not "None", which is a common name for a treatment.
-_NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?", ""}
+_NO_LABEL = {"na", "n/a", "#n/a", "nan", "null", "<na>", "?", ""}
 # Store.samples and `info` add columns of these names.
 _RESERVED = {"rows", "reads", "loci", "format", "left_out", "rows_read", "rows_kept", "dropped"}
 _RESERVED |= {f"dropped_{reason}" for reason in DROP_REASONS}
@@ -58,6 +59,8 @@ def refuse_too_many(count: int, name: str) -> None:
 
 def collect_samples(entries: list[Entry], stored: list[Sample]) -> list[Sample]:
     """Return the `stored` samples and those of `entries`, sorted by name."""
+    _unify_columns(entries, stored)
+    _blank_lone_dashes(entries, stored)
     _unify_labels(entries, stored)
     for column in ("subject", "sample"):
         _refuse_near_twins(entries, stored, column)
@@ -78,6 +81,25 @@ def _column(samples: Iterable[Sample], column: str) -> list[str]:
     return [sample[column] for sample in samples if column in sample]
 
 
+def _unify_columns(entries: list[Entry], stored: list[Sample]) -> None:
+    """Spell the columns of appended samples as the store does."""
+    spelling = {wording(column): column for column in set().union(*stored)}
+    for entry in entries if stored else ():
+        entry.values = {spelling.get(wording(name), name): v for name, v in entry.values.items()}
+
+
+def _blank_lone_dashes(entries: list[Entry], stored: list[Sample]) -> None:
+    """Beside the label "+", as for serostatus, "-" is a class; otherwise it means no label."""
+    if "+" not in _column([*stored, *(entry.values for entry in entries)], "label"):
+        for entry in entries:
+            if entry.values.get("label") == "-":
+                del entry.values["label"]
+
+
+def _label_key(label: str) -> str:
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", wording(label))
+
+
 def _unify_labels(entries: list[Entry], stored: list[Sample]) -> None:
     """Give each label one spelling: the store's, else the most frequent, else the plainest."""
     uses = Counter(_column((entry.values for entry in entries), "label"))
@@ -86,11 +108,11 @@ def _unify_labels(entries: list[Entry], stored: list[Sample]) -> None:
         *_column(stored, "label"),
         *sorted(uses, key=lambda text: (-uses[text], len(text), text.swapcase())),
     ]:
-        spelling.setdefault(folded(label), label)
-    changed = {label: new for label in uses if (new := spelling[folded(label)]) != label}
+        spelling.setdefault(_label_key(label), label)
+    changed = {label: new for label in uses if (new := spelling[_label_key(label)]) != label}
     if changed:
         pairs = (f'"{old}" as "{new}"' for old, new in changed.items())
-        log.warning("Labels that differ only in case or spaces are one class: %s", listed(pairs))
+        log.warning("Labels that differ only in spelling are one class: %s", listed(pairs))
     for entry in entries:
         if entry.values.get("label") in changed:
             entry.values["label"] = changed[entry.values["label"]]

@@ -16,7 +16,8 @@ import pyarrow as pa
 
 from gpurep.errors import InputError
 from gpurep.io import frames, text
-from gpurep.io.names import column_key, listed, tidy
+from gpurep.io.layout import is_repertoire_header, nearly_a_table
+from gpurep.io.names import column_key, listed, tidy, wording
 from gpurep.io.samples import Entry, refuse_too_many
 
 MAX_SHEET_BYTES = 100_000_000
@@ -149,25 +150,33 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _find_header(readings: list[Rows], name: str, only_one: bool) -> tuple[int, list[str], Rows]:
-    found, nearest = [], [""]
+    found = []
+    nearest: list[str] = []
     for rows in map(iter, readings):
         for number, cells in islice(rows, text.MOST_LINES_ABOVE_HEADER + 1):
             if _is_header(cells):
                 found.append((number, cells, rows))
                 break
-            nearest = max(nearest, cells, key=lambda row: (len(_known_columns(row)), len(row)))
+            filled = list(filter(None, cells))
+            nearest = max(nearest, filled, key=lambda row: (len(_known_columns(row)), len(row)))
     if not found:
-        missing = [
-            column for column in ("subject", "file") if column not in _known_columns(nearest)
-        ]
-        raise InputError(
-            f"{name} is neither a repertoire table nor a sample sheet: it has no "
-            f"{' or '.join(missing)} column, only {listed(cell[:30] for cell in nearest)!r}. Give "
-            "the sheet a header with subject, label and file, separated by tabs or commas."
-        )
+        raise _not_a_sheet(name, nearest)
     if only_one and len(found) > 1:
         raise InputError(f"{name} has {len(found)} worksheets that list samples. Keep only one.")
     return found[0]
+
+
+def _not_a_sheet(name: str, headings: list[str]) -> InputError:
+    if not headings:
+        return InputError(f"{name} is empty. Give it a header with subject, label and file.")
+    if is_repertoire_header(headings):
+        return InputError(f"{name} is a workbook of reads. Save it as tab-separated text.")
+    missing = [column for column in ("subject", "file") if column not in _known_columns(headings)]
+    return nearly_a_table(name, [headings]) or InputError(
+        f"{name} is neither a repertoire table nor a sample sheet: it has no "
+        f"{' or '.join(missing)} column, only {listed(cell[:30] for cell in headings)!r}. Give "
+        "the sheet a header with subject, label and file, separated by tabs or commas."
+    )
 
 
 def _column_names(headings: list[str], place: str) -> list[str]:
@@ -175,7 +184,7 @@ def _column_names(headings: list[str], place: str) -> list[str]:
     names = [usual.get(column_key(heading), tidy(heading).lower()) for heading in headings]
     while not names[-1]:
         names.pop()
-    keys = [column_key(name) for name in names]
+    keys = [wording(name) for name in names]
     if twice := [
         name for name, key in zip(names, keys, strict=True) if key and keys.count(key) > 1
     ]:
@@ -191,6 +200,11 @@ def _listings(readings: list[Rows], name: str, folder: Path, is_workbook: bool) 
         cells = [tidy(cell) for cell in raw]
         if not any(cells) or raw == headings or (cells[0].startswith("#") and not any(cells[1:])):
             continue
+        if re.match(r"#(?!\d)", cells[0]) and columns[0] in _SPELLINGS:
+            raise InputError(
+                f"{name}, row {row}: it starts with #, so it may be a comment or a sample. "
+                "Delete the row, or the #."
+            )
         if len(cells) < len(columns) or any(cells[len(columns) :]):
             raise InputError(f"{name}, row {row}: {text.wrong_width(len(cells), len(columns))}")
         named = {column: cell for column, cell in zip(columns, cells, strict=False) if column}

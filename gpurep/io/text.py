@@ -72,6 +72,6 @@ def wrong_width(found: int, expected: int) -> str:
     remedy = (
         "Complete or delete the row; if the file was cut short, copy it again."
         if found < expected
-        else "Remove the extra separator, or name every column in the header."
+        else "Remove the extra separator, or name every column in the header, row names included."
     )
     return f"it has {found} cell{'s' * (found != 1)} where the header has {expected}. {remedy}"

@@ -1,11 +1,12 @@
 """Which samples and reads an analysis uses."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from gpurep.errors import InputError
 from gpurep.io.genes import LOCI, isotype_name, locus_name
-from gpurep.io.names import column_key, folded, listed, tidy
+from gpurep.io.names import folded, listed, wording
 
 Values = str | Collection[str]
 
@@ -35,7 +36,7 @@ class Filters:
     def __post_init__(self) -> None:
         if self.min_reads < 0:
             raise InputError(f"min_reads is {self.min_reads}; give 0 or more.")
-        where = {tidy(column).lower(): _several(values) for column, values in self.where.items()}
+        where = {wording(column): _several(values) for column, values in self.where.items()}
         normal = {
             "locus": _standard(self.locus, locus_name, f"a locus. Give one of {listed(LOCI)}"),
             "isotype": _standard(self.isotype, isotype_name, "an isotype. Write IgG or IGHG1"),
@@ -64,9 +65,9 @@ class Filters:
     def keeps_samples(self, samples: list[dict[str, str]]) -> list[bool]:
         """Say which samples meet `where`; a column or value that none has is an error."""
         kept = [True] * len(samples)
-        columns = {column_key(column): column for sample in samples for column in sample}
+        columns = {wording(column): column for column in sorted(set().union(*samples))}
         for asked, values in self.where.items():
-            if (column := columns.get(column_key(asked))) is None:
+            if (column := columns.get(asked)) is None:
                 raise InputError(
                     f'The samples have no column "{asked}". Use one of {listed(columns.values())}.'
                 )
@@ -90,7 +91,7 @@ def _several(values: object) -> tuple[str, ...]:
 
 
 def _standard(values: Values, name_of: Callable[[str], str], expected: str) -> tuple[str, ...]:
-    texts = [text for value in _several(values) for text in value.split(",")]
+    texts = [text for value in _several(values) for text in re.split(r"[\s,;/+|]+", value.strip())]
     for text in texts:
         if not name_of(text):
             raise InputError(f'"{text}" is not {expected}.')

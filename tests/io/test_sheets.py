@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from gpurep.io import cudf_reader, frames, samples, spool
-from gpurep.store import import_, info
+from gpurep.store import Filters, export, import_, info
 from tests.io.tables import (
     ROW,
     airr,
@@ -77,8 +77,15 @@ def test_workbooks_frames_and_parquet_give_the_same_store(folder, monkeypatch):
     frame.to_parquet(folder / "sheet.parquet")
     monkeypatch.chdir(folder)
     expected = import_sheet(folder, SHEET).checksum
-    for source in ("sheet.xlsx", "sheet.parquet", frame, frame.set_index("subject")):
+    indexed = [frame.set_index("subject", drop=drop) for drop in (True, False)]
+    for source in ("sheet.xlsx", "sheet.parquet", frame, *indexed):
         assert import_(source, new_store(folder)).checksum == expected
+
+
+def test_a_workbook_of_reads_is_named_as_such(tmp_path):
+    pd.DataFrame([ROW | {"sample_id": "a"}]).to_excel(tmp_path / "all.xlsx")
+    with refused("workbook of reads", "tab-separated"):
+        import_(tmp_path / "all.xlsx", new_store(tmp_path))
 
 
 def test_a_merged_label_holds_for_each_of_its_rows(folder):
@@ -91,13 +98,41 @@ def test_a_merged_label_holds_for_each_of_its_rows(folder):
     assert store.samples["label"].tolist() == ["case", "case"]
 
 
-def test_labels_that_differ_in_case_or_spaces_are_one_class(folder):
-    text = (
-        "subject,label,file\n1,Long  COVID,a.tsv\n2,longcovid,b.tsv\n3,longcovid,c.tsv\n4,NA,d.tsv"
-    )
-    assert import_sheet(folder, text).samples["label"].fillna("").tolist() == ["longcovid"] * 3 + [
-        ""
-    ]
+@pytest.mark.parametrize(
+    ("typed", "stored"),
+    [
+        ("Long  COVID|longcovid|longcovid|NA", "longcovid|longcovid|longcovid|"),
+        ("not ill|Not-ill|not_ill|not ill", "not ill|not ill|not ill|not ill"),
+        ("1|1.0|0|1.5", "1|1|0|1.5"),
+        ("CMV+|CMV-|CMV|-", "CMV+|CMV-|CMV|"),
+        ("+|-|-|", "+|-|-|"),
+    ],
+)
+def test_labels_become_the_classes_that_were_meant(folder, typed, stored):
+    lines = map("{0},{1},{0}.tsv\n".format, "abcd", typed.split("|"))
+    store = import_sheet(folder, "subject,label,file\n" + "".join(lines))
+    assert "|".join(store.samples["label"].fillna("")) == stored
+
+
+def test_a_sheets_columns_keep_their_signs_through_appending_and_export(folder):
+    store = import_sheet(folder, "subject,file,CD4 %,CD4 #,time point\n#1,a.tsv,30,800,pre")
+    more = "subject,file,cd4%,Time_Point\n#2,b.tsv,800,pre"
+    store = import_sheet(folder, more, store.path, append=True)
+    assert list(store.sheet.columns[3:]) == ["cd4 #", "cd4 %", "time point"]
+    chosen = store.select(Filters(where={"CD4%": 800, "time-point": "pre"}))
+    assert chosen.samples["sample"].tolist() == ["#2"]
+    assert import_(export(store, folder / "all.tsv"), new_store(folder)).checksum == store.checksum
+
+
+def test_a_quoted_column_may_be_both_sample_and_subject(tmp_path):
+    table = write(tmp_path / "all.tsv", airr({"donor": '"a""bc"'}))
+    store = import_(table, new_store(tmp_path), sample_column="donor", subject_column="donor")
+    assert store.samples.loc[0, ["sample", "subject"]].tolist() == ['a"bc'] * 2
+
+
+def test_a_frames_categories_may_mix_text_and_numbers(tmp_path):
+    frame = pd.DataFrame(ROW | {"subject_id": pd.Categorical([7, "x"]), "umi_count": [1, 2]})
+    assert import_(frame, new_store(tmp_path)).samples["subject"].tolist() == ["7", "x"]
 
 
 def test_files_are_pooled_by_sample(folder):
@@ -132,6 +167,9 @@ BAD = {
     "open quote": (SHEET.replace("a.tsv,1", 'a.tsv,"1'), "row 2", "quote"),
     "no subject column": (SHEET.replace("subject", "donor"), "no subject column"),
     "column twice": (SHEET.replace("batch", "Label"), "two columns"),
+    "row commented out": (SHEET + "# 8,case,d.tsv,1", "row 5", "comment"),
+    "empty": ("\n", "is empty"),
+    "separated by spaces": (SHEET.replace(",", " "), "only 'subject label file batch'"),
     "no rows": ("subject,file\n", "no files"),
     "Latin-1": (SHEET.encode("latin-1"), "row 3", "UTF-8"),
 }
@@ -200,6 +238,8 @@ def test_a_table_of_many_samples_equals_their_sheet(tmp_path, monkeypatch):
         (airr({"sample_id": "a"}, {}), {}, "row 3: the sample is blank"),
         (airr(*({"subject_id": "a", "label": label} for label in "xxy")), {}, "row 4.*row 2"),
         ("v_call\tj_call\tjunction_aa\tsample_id\n", {}, "no rows"),
+        (airr({"sample_id": "a", "sheet_day": 1, "Sheet Day": 2}), {}, "two columns"),
+        (airr({"sample_id": "a"}).replace("junction", "cdr3"), {}, "lacks the column junction_aa"),
         (b"PAR1 and no more", {}, "truncated"),
     ],
 )

@@ -53,6 +53,8 @@ def test_a_refused_append_leaves_the_store(store, tmp_path, sheet, mention):
 def test_outputs_need_force_and_inputs_are_never_replaced(store, tmp_path):
     with refused("--force"):
         import_sheet(tmp_path, NEW, store.path)
+    with refused("a.tsv cannot be made"):
+        import_sheet(tmp_path, NEW, tmp_path / "a.tsv" / "store.h5")
     with refused("--append"):
         import_sheet(tmp_path, NEW, tmp_path / "typo.h5", append=True)
     for name in ("a.tsv", "sheet.csv"):

@@ -94,6 +94,8 @@ def test_columns_as_arrays(store):
 def test_filters_compose():
     both = Filters("igh,IGK", "IgG", 5, {"a": [1, 2]}) & Filters("H", "IGHG1", 2, {"A": "2"})
     assert both == Filters("IGH", "IGHG1", 5, {"a": "2"})
+    for typed in ("IgG IgA", "IgG/IgA", "IgG+IgA", "IgG, IgA"):
+        assert Filters(isotype=typed).isotype == ("IGHA", "IGHG")
     with refused("both IGH and TRB"):
         Filters(locus="IGH") & Filters(locus="TRB")
 
