@@ -1,6 +1,5 @@
-"""Commands that match and find gapped motifs."""
+"""The command that searches for gapped motifs."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,7 +12,6 @@ from gpurep.cli.options import (
     Case,
     Control,
     Force,
-    OutputFile,
     OutputFolder,
     Seed,
     StorePath,
@@ -26,35 +24,6 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 Option = typer.Option
 FAMILIES_SHOWN = 10
-
-
-@commands.command()
-@with_filters
-def match(
-    store: StorePath,
-    motifs: Annotated[
-        list[str], typer.Argument(metavar="MOTIF...", help="Such as '(TNE,14),(DTA,6),(CAR,0)'.")
-    ],
-    output: OutputFile,
-    counts: Annotated[
-        Path | None, typer.Option(help="Also write each motif's reads by subject to this file.")
-    ] = None,
-    backend: Backend = BackendName.auto,
-    threads: Threads = None,
-    force: Force = False,
-) -> None:
-    """Write the reads that carry any of the motifs, and count them by subject."""
-    found = gpurep.match(
-        store,
-        motifs,
-        output=output,
-        counts_output=counts,
-        force=force,
-        backend=backend,
-        threads=threads,
-    )
-    print(found.summary.to_string(index=False))
-    print(f"{len(found.rows):,} matching rows: {output}")
 
 
 @commands.command()

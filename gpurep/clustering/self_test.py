@@ -34,7 +34,7 @@ def _neighbors(device: Device) -> tuple[np.ndarray, ...]:
 
 def _clusters(device: Device) -> tuple[np.ndarray, ...]:
     clonotypes = _clonotypes(device)
-    labels = link(clonotypes, 0.25, device)
+    labels = link(clonotypes, 0.4, device)
     centres = consensus(clonotypes, *members_by_cluster(labels, device), device)
     subjects = count_subjects(labels[clonotypes.of_read], clonotypes.read_samples, 0, device)
     return labels, subjects, *ragged(centres)

@@ -73,7 +73,7 @@ class GpuDevice(Device):
         self.xp = xp
         self.resident_threads = resident_threads
         self.block_limit = block_limit
-        self.batch_rows = 32 * resident_threads  # 8.6 M on an H100; fewer on a smaller card
+        self.batch_rows = 48 * resident_threads  # 13 M on an H100; fewer on a smaller card
 
     def get(self, array: Array) -> np.ndarray:
         return array if self.xp is np else self.xp.asnumpy(array)

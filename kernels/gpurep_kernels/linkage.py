@@ -2,7 +2,7 @@
 
 Once all clusters closer than `d` have merged, few pairs are exactly `d` apart. One scan lists
 them, and the merges at `d` happen inside that sparse graph: rounds join every two clusters that
-are each other's nearest. Keys (see `pairs`) make the order strict, and so the result unique.
+are each other's nearest. Keys (see `chains`) make the order strict, and so the result unique.
 
 A merged cluster keeps its lower root. Its key to any other cluster is at least that of the two
 roots' old clusters, so edges between surviving roots are all that a round needs to update.
@@ -13,22 +13,33 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpurep_kernels.chains import (
+    NONE,
+    UNSETTLED,
+    Chains,
+    Edges,
+    bound_above,
+    bound_for,
+    farthest,
+    live_edges,
+    singletons,
+)
 from gpurep_kernels.device import Device
-from gpurep_kernels.hamming import Packed
+from gpurep_kernels.hamming import HASH_BITS, Packed
 from gpurep_kernels.kernel import Array, kernel
-from gpurep_kernels.pairs import NONE, Edges, bound_above, close_pairs, farthest
+from gpurep_kernels.pairs import close_pairs
 from gpurep_kernels.primitives import atomic_min
 
 EDGES_A_SEQUENCE = 16  # bounds the memory: a denser level is taken in several steps
+SPARSE_DISTANCES = 4  # up to here, close pairs are so few that two distances share a scan
 NO_KEY = np.uint64(2**64 - 1)
 NO_PARTNER = np.int32(2**31 - 1)
 
 
 class Forest(NamedTuple):
-    """The clusters so far, one entry a sequence. All but the first two mean something at roots."""
+    """The clusters so far, one entry a sequence. All but `parent` mean something at roots."""
 
     parent: Array  # int32: itself at a root
-    following: Array  # int32: the next member of the cluster
     last: Array  # int32: the cluster's last member
     joined: Array  # int32: the root that was taken in this round, or NONE
     nearest_key: Array  # uint64
@@ -55,24 +66,26 @@ def _propose(e: int, edges: Edges, forest: Forest) -> None:
 
 
 @kernel
-def _merge(e: int, edges: Edges, forest: Forest) -> None:
+def _merge(e: int, edges: Edges, forest: Forest, following: Array) -> None:
     a, b = edges.first[e], edges.second[e]
     if forest.partner[a] == b and forest.partner[b] == a:
         forest.parent[b] = a
-        forest.following[forest.last[a]] = b
+        following[forest.last[a]] = b
         forest.last[a] = forest.last[b]
         forest.joined[a] = b
 
 
 @kernel
-def _update(e: int, edges: Edges, forest: Forest, packed: Packed, bound: np.uint64) -> None:
+def _update(e: int, edges: Edges, forest: Forest, chains: Chains, step_bound: np.uint64) -> None:
     a, b = edges.first[e], edges.second[e]
     key = edges.keys[e] if forest.parent[a] == a and forest.parent[b] == b else NO_KEY
+    bound, is_settled = bound_for(chains, a, step_bound), True
     for end, other in ((a, b), (b, a)):
         forest.nearest_key[end], forest.partner[end] = NO_KEY, NO_PARTNER
         if key < bound and forest.joined[end] != NONE:
-            key = max(key, farthest(packed, forest.following, forest.joined[end], other, bound))
-    edges.keys[e] = key
+            added = farthest(chains, forest.joined[end], other, bound)
+            key, is_settled = max(key, added), is_settled and added != UNSETTLED
+    edges.keys[e] = key if is_settled else UNSETTLED
     if key >= bound:
         edges.first[e] = NONE
 
@@ -85,13 +98,13 @@ def _find_root(i: int, parent: Array, root: Array) -> None:
     root[i] = node
 
 
-def _merge_all(device: Device, packed: Packed, forest: Forest, edges: Edges, bound: int) -> None:
-    while len(live := device.xp.flatnonzero(edges.first != NONE)):
-        edges = Edges(*(column[live] for column in edges))
-        device.launch(_offer, len(live), edges, forest)
-        device.launch(_propose, len(live), edges, forest)
-        device.launch(_merge, len(live), edges, forest)
-        device.launch(_update, len(live), edges, forest, packed, np.uint64(bound))
+def _merge_all(device: Device, chains: Chains, forest: Forest, edges: Edges, bound: int) -> None:
+    while count := len(edges.keys):
+        device.launch(_offer, count, edges, forest)
+        device.launch(_propose, count, edges, forest)
+        device.launch(_merge, count, edges, forest, chains.following)
+        device.launch(_update, count, edges, forest, chains, np.uint64(bound))
+        edges = live_edges(device, chains, edges, bound)
 
 
 def complete_linkage(
@@ -123,31 +136,33 @@ def complete_linkage(
     roots = xp.arange(count, dtype=np.int32)
     forest = Forest(
         parent=roots.copy(),
-        following=xp.full(count, NONE, np.int32),
         last=roots.copy(),
         joined=xp.full(count, NONE, np.int32),
         nearest_key=xp.full(count, NO_KEY, np.uint64),
         partner=xp.full(count, NO_PARTNER, np.int32),
     )
     limit_of = device.put(np.repeat(limits.astype(np.uint8), np.diff(group_offsets)))
+    chains = singletons(device, packed, limit_of)
     first_of_group = device.put(group_offsets.astype(np.int32))
     max_edges = max_edges or EDGES_A_SEQUENCE * count
-    levels = range(least_distance, int(limits.max(initial=0)) + 1)
-    for level in levels:
-        done, bound = bound_above(level - 1), bound_above(level)
-        while done < bound_above(level):
-            roots = roots[(forest.parent[roots] == roots) & (limit_of[roots] >= level)]
-            offsets = device.get(xp.searchsorted(roots, first_of_group))
-            edges = close_pairs(
-                device, packed, forest.following, roots, offsets, bound,
-                expected=4 * len(roots), limit=max_edges if bound - done > 1 else count**2,
-            )  # fmt: skip
-            if edges is None:
-                bound = (done + bound) // 2
-                continue
-            _merge_all(device, packed, forest, edges, bound)
-            done, bound = bound, min(bound_above(level), bound + 2 * (bound - done))
-        advance(1 / len(levels))
+    # Every merge with a key below `done` has been made.
+    done, end = bound_above(least_distance - 1), bound_above(int(limits.max(initial=0)))
+    start, stride = done, end
+    while done < end:
+        level = done >> int(HASH_BITS)
+        bound = min(end, done + stride, bound_above(level + (level < SPARSE_DISTANCES)))
+        roots = roots[(forest.parent[roots] == roots) & (limit_of[roots] >= level)]
+        offsets = device.get(xp.searchsorted(roots, first_of_group))
+        limit = max_edges if bound - done > 1 else count**2
+        edges = close_pairs(
+            device, chains, roots, offsets, bound, expected=4 * len(roots), limit=limit
+        )
+        if edges is None:
+            stride = (bound - done) // 2
+            continue
+        _merge_all(device, chains, forest, edges, bound)
+        advance((bound - done) / (end - start))
+        done, stride = bound, 2 * stride
     root = xp.empty(count, np.int32)
     device.launch(_find_root, count, forest.parent, root)
     return (xp.cumsum(root == xp.arange(count), dtype=np.int32) - 1)[root]

@@ -1,21 +1,27 @@
 """The all-pairs scan: finds the pairs of clusters, within groups, that are closer than a bound.
 
-Pairs of sequences are ordered by a 64-bit key: their distance, then the XOR of their hashes. Two
-clusters' key is the largest between their members. Neighbours are the case of one member each.
+Neighbours are the case of one member a cluster.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 
+from gpurep_kernels.chains import (
+    NONE,
+    Chains,
+    Edges,
+    bound_above,
+    bound_for,
+    farthest,
+    live_edges,
+    singletons,
+)
 from gpurep_kernels.device import Device
-from gpurep_kernels.hamming import HASH_BITS, PLANES, Packed, distance, mismatches, word_of
+from gpurep_kernels.hamming import HASH_BITS, PLANES, Packed, mismatches, word_of
 from gpurep_kernels.kernel import Array, team_kernel
 from gpurep_kernels.primitives import atomic_add, barrier, lowest_bit
 from gpurep_kernels.ranges import steps
 
-NONE = -1
 LANES = 128
 ROWS_A_LANE = 4  # each column that is loaded serves this many rows
 TASK_ROWS = LANES * ROWS_A_LANE
@@ -24,37 +30,6 @@ TILE = 512  # columns held in the team's fast memory
 SPAN = 32  # columns that one bit mask covers
 # A CPU thread claims slots for edges in runs, since cores are slow to share a counter.
 SLOTS_A_CLAIM = {"cpu": 64, "gpu": 1}
-
-
-class Edges(NamedTuple):
-    """Pairs of clusters, named by their roots, in no order. Unused slots have `first` NONE."""
-
-    first: Array  # int32
-    second: Array  # int32, above `first`
-    keys: Array  # uint64
-
-
-def bound_above(distance: int) -> int:
-    """The least key of a pair with more mismatches than `distance`."""
-    return (distance + 1) << int(HASH_BITS)
-
-
-@register_jitable
-def farthest(packed: Packed, following: Array, a: int, b: int, bound: np.uint64) -> np.uint64:
-    """The largest key between the chains that start at `a` and `b`, or any that reaches `bound`."""
-    worst = np.uint64(0)
-    i = np.int64(a)
-    while i != NONE:
-        j = np.int64(b)
-        while j != NONE:
-            apart = np.uint64(distance(packed.planes, i, packed.planes, j))
-            tie = packed.hashes[np.uint32(i)] ^ packed.hashes[np.uint32(j)]
-            worst = max(worst, (apart << HASH_BITS) | tie)
-            if worst >= bound:
-                return worst
-            j = np.int64(following[np.uint32(j)])
-        i = np.int64(following[np.uint32(i)])
-    return worst
 
 
 @register_jitable
@@ -87,10 +62,9 @@ def _scan(
     lanes: int,
     tile: Array,
     tasks: Array,
-    packed: Packed,
-    following: Array,
+    chains: Chains,
     roots: Array,
-    bound: np.uint64,
+    step_bound: np.uint64,
     claim: int,
     give_up: int,
     claimed: Array,
@@ -98,6 +72,7 @@ def _scan(
 ) -> None:
     """The roots' first words give a lower bound; only pairs that pass it are measured in full."""
     row_start, row_stop, column_stop = tasks[task, 0], tasks[task, 1], tasks[task, 3]
+    planes, bound = chains.packed.planes, bound_for(chains, roots[row_start], step_bound)
     radius = np.uint32((bound - np.uint64(1)) >> HASH_BITS)
     slot = slot_stop = 0
     for tile_start in range(tasks[task, 2], column_stop, TILE):
@@ -105,16 +80,16 @@ def _scan(
         barrier()
         for column in range(lane, width, lanes):
             for plane in range(PLANES):
-                tile[plane * TILE + column] = packed.planes[roots[tile_start + column], 0, plane]
+                tile[plane * TILE + column] = planes[roots[tile_start + column], 0, plane]
         barrier()
         for row in range(row_start + lane * ROWS_A_LANE, row_stop, lanes * ROWS_A_LANE):
             if slot > give_up:
                 break
             rows = (
-                word_of(packed.planes, roots[row], 0),
-                word_of(packed.planes, roots[min(row + 1, row_stop - 1)], 0),
-                word_of(packed.planes, roots[min(row + 2, row_stop - 1)], 0),
-                word_of(packed.planes, roots[min(row + 3, row_stop - 1)], 0),
+                word_of(planes, roots[row], 0),
+                word_of(planes, roots[min(row + 1, row_stop - 1)], 0),
+                word_of(planes, roots[min(row + 2, row_stop - 1)], 0),
+                word_of(planes, roots[min(row + 3, row_stop - 1)], 0),
             )
             for start in range(max(0, row - tile_start) // SPAN * SPAN, width, SPAN):
                 near, later = _near_masks(tile, start, rows, radius)
@@ -128,7 +103,7 @@ def _scan(
                     i, j = row + hit // SPAN, tile_start + start + hit % SPAN
                     if i >= j or i >= row_stop or j >= column_stop:
                         continue
-                    key = farthest(packed, following, roots[i], roots[j], bound)
+                    key = farthest(chains, roots[i], roots[j], bound)
                     if key >= bound:
                         continue
                     if slot == slot_stop:
@@ -153,8 +128,7 @@ def _tasks(group_offsets: np.ndarray) -> np.ndarray:
 
 def close_pairs(
     device: Device,
-    packed: Packed,
-    following: Array,
+    chains: Chains,
     roots: Array,
     group_offsets: np.ndarray,
     bound: int,
@@ -166,8 +140,6 @@ def close_pairs(
 
     Parameters
     ----------
-    following
-        Each sequence's successor in its cluster's chain of members, or NONE.
     roots
         The first sequence of each cluster, ascending.
     group_offsets
@@ -186,14 +158,14 @@ def close_pairs(
         device.launch(
             _scan,
             len(tasks),
-            *(tasks, packed, following, roots, np.uint64(bound)),
+            *(tasks, chains, roots, np.uint64(bound)),
             *(claim, limit + unused, claimed, edges),
         )
         needed = int(claimed[0])
         if needed > limit + unused:
             return None
         if needed <= room:
-            return Edges(*(column[:needed] for column in edges))
+            return live_edges(device, chains, Edges(*(each[:needed] for each in edges)), bound)
         room = needed
 
 
@@ -202,21 +174,13 @@ def neighbors(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """Sorted (i, j, distance) for i < j in one group within `radius`; None if over `limit`."""
     xp, count = device.xp, len(packed.hashes)
-    singletons = xp.full(count, NONE, np.int32), xp.arange(count, dtype=np.int32)
+    chains = singletons(device, packed, xp.full(count, radius, np.uint8))
+    roots, bound = xp.arange(count, dtype=np.int32), bound_above(radius)
     edges = close_pairs(
-        device,
-        packed,
-        *singletons,
-        group_offsets,
-        bound_above(radius),
-        expected=4 * count,
-        limit=limit,
+        device, chains, roots, group_offsets, bound, expected=4 * count, limit=limit
     )
-    if edges is None:
+    if edges is None or len(edges.keys) > limit:
         return None
-    used = xp.flatnonzero(edges.first != NONE)
-    if len(used) > limit:
-        return None
-    used = used[xp.argsort((edges.first[used].astype(np.int64) << 32) | edges.second[used])]
-    apart = (edges.keys[used] >> HASH_BITS).astype(np.uint8)
-    return device.get(edges.first[used]), device.get(edges.second[used]), device.get(apart)
+    order = xp.argsort((edges.first.astype(np.int64) << 32) | edges.second)
+    apart = (edges.keys[order] >> HASH_BITS).astype(np.uint8)
+    return device.get(edges.first[order]), device.get(edges.second[order]), device.get(apart)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpurep_kernels import pairs
+from gpurep_kernels import chains, pairs
 from gpurep_kernels.consensus import consensus
 from gpurep_kernels.cpu import CpuDevice
 from gpurep_kernels.distinct import distinct
@@ -81,7 +81,8 @@ def test_neighbors_equal_brute_force(cpu, groups, radius):
 
 
 @pytest.mark.parametrize(("trim", "max_edges"), [(0, None), (1, 12)])
-def test_linkage_on_every_device(device, trim, max_edges):
+def test_linkage_on_every_device(device, monkeypatch, trim, max_edges):
+    monkeypatch.setitem(chains.PAIRS_A_THREAD, device.name, 5)
     random = np.random.default_rng(trim)
     groups = [family(random, 40, 9, "AQWY", 0.15), ["CARW"], family(random, 14, 40, rate=0.03)]
     check_linkage(device, groups, [4, 1, 3], trim, max_edges=max_edges)
