@@ -52,7 +52,7 @@ class CpuDevice(Device):
         return array
 
     def teams(self, kernel: Kernel, count: int) -> int:
-        return max(1, min(self.threads, count // kernel.grain, kernel.max_teams))
+        return max(1, min(self.threads, count // kernel.grain))
 
     def launch(self, kernel: Kernel, count: int, *args: Any) -> None:
         loop, teams = _compiled(kernel), self.teams(kernel, count)

@@ -15,6 +15,8 @@ from gpurep_kernels.primitives import barrier
 SIMULATED = bool(config.ENABLE_CUDASIM)
 BLOCK_THREADS = 256
 THREADS_A_MULTIPROCESSOR = 2048
+WORKSPACE_SHARE = 1 / 8  # of the memory, for one kernel's teams
+BYTES_A_BATCH_ROW = 4096  # leaves room for the edges or triangles that a row gives rise to
 
 # Bound by Kernel.specialize.
 body: Callable[..., None]
@@ -63,17 +65,22 @@ class GpuDevice(Device):
         CuPy, or NumPy in the simulator.
     resident_threads
         Threads that the GPU holds at once. Grids are no larger, and stride over the rest.
+    memory
+        Bytes on the card.
     block_limit
         Most threads in a block; the simulator is quick only with very few.
     """
 
     name = "gpu"
 
-    def __init__(self, xp: Any, resident_threads: int, block_limit: int = 1024) -> None:
+    def __init__(
+        self, xp: Any, resident_threads: int, memory: int, block_limit: int = 1024
+    ) -> None:
         self.xp = xp
         self.resident_threads = resident_threads
+        self.memory = memory
         self.block_limit = block_limit
-        self.batch_rows = 48 * resident_threads  # 13 M on an H100; fewer on a smaller card
+        self.batch_rows = memory // BYTES_A_BATCH_ROW
 
     def get(self, array: Array) -> np.ndarray:
         return array if self.xp is np else self.xp.asnumpy(array)
@@ -81,7 +88,8 @@ class GpuDevice(Device):
     def teams(self, kernel: Kernel, count: int) -> int:
         threads = self._block_threads(kernel)
         wanted = count if kernel.lanes else -(-count // threads)
-        return max(1, min(wanted, self.resident_threads // threads, kernel.max_teams))
+        room = int(WORKSPACE_SHARE * self.memory) // kernel.team_bytes
+        return max(1, min(wanted, self.resident_threads // threads, room))
 
     def launch(self, kernel: Kernel, count: int, *args: Any) -> None:
         if count == 0:
@@ -97,10 +105,12 @@ class GpuDevice(Device):
 def open_gpu() -> tuple[GpuDevice, str]:
     """The current GPU and its description. Raises whatever CUDA does if there is none."""
     if SIMULATED:
-        return GpuDevice(np, resident_threads=4, block_limit=2), "the CUDA simulator"
+        return GpuDevice(np, resident_threads=4, memory=2**29, block_limit=2), "the CUDA simulator"
     import cupy
 
     cuda.get_current_device()
     card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)
-    device = GpuDevice(cupy, card["multiProcessorCount"] * THREADS_A_MULTIPROCESSOR)
+    device = GpuDevice(
+        cupy, card["multiProcessorCount"] * THREADS_A_MULTIPROCESSOR, card["totalGlobalMem"]
+    )
     return device, f"{card['name'].decode()}, {card['totalGlobalMem'] / 2**30:.0f} GiB"

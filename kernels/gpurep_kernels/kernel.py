@@ -27,7 +27,7 @@ class Kernel:
     lanes: int = 0  # GPU threads in a team; 0 where each index has one thread to itself
     shared_size: int = 1
     shared_dtype: type = np.uint32
-    max_teams: int = sys.maxsize
+    team_bytes: int = 1  # roughly, of a workspace that has a row for each team
     grain: int = 1  # the fewest indices that are worth waking a CPU thread for
 
     def specialize(self, loop: Callable[..., None], **constants: Any) -> Callable[..., None]:
@@ -54,16 +54,17 @@ def heavy_kernel(body: Callable[..., None]) -> Kernel:
 
 
 def team_kernel(
-    lanes: int, shared_size: int = 1, shared_dtype: type = np.uint32, max_teams: int = sys.maxsize
+    lanes: int, shared_size: int = 1, shared_dtype: type = np.uint32, team_bytes: int = 1
 ) -> Callable[[Callable[..., None]], Kernel]:
     """Declare `body(index, team, lane, lanes, shared, *args)`, where a team handles an index.
 
     A team is a block of up to `lanes` threads on a GPU, and one thread (lane 0 of 1) on a CPU.
     Lanes share loops as `range(lane, n, lanes)` and meet at `barrier()`. `shared` is the team's
     fast memory, uninitialised. `team` is below `Device.teams(...)`, and picks a row of any larger
-    workspace: no two indices in flight have the same. `max_teams` bounds that workspace.
+    workspace: no two indices in flight have the same. Given `team_bytes`, a GPU runs no more
+    teams than it has room for.
     """
-    return lambda body: Kernel(register_jitable(body), lanes, shared_size, shared_dtype, max_teams)
+    return lambda body: Kernel(register_jitable(body), lanes, shared_size, shared_dtype, team_bytes)
 
 
 def _source_digest(module: str) -> str:

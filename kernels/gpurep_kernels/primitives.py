@@ -38,6 +38,14 @@ def atomic_min(array: Array, index: Any, value: Any) -> Any:
     return old
 
 
+def atomic_or(array: Array, index: Any, bits: Any) -> Any:
+    """Set bits in an element of a flat integer array, and return its old value."""
+    with _simulator_lock:
+        old = array[index]
+        array[index] = old | bits
+    return old
+
+
 def barrier() -> None:
     """Wait for the team's other lanes. Every lane must reach the same barrier."""
     threading.current_thread().syncthreads()  # type: ignore[attr-defined]
@@ -71,6 +79,7 @@ overload(popcount, strict=False)(lambda bits: lambda bits: _count_bits(bits))
 overload(barrier, target="cpu", strict=False)(lambda: lambda: None)
 _compile_atomic(atomic_add, "add", "add")
 _compile_atomic(atomic_min, "min", "umin")
+_compile_atomic(atomic_or, "or", "or")
 
 
 @register_jitable

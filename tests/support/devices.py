@@ -14,7 +14,7 @@ class StrictSimulator(GpuDevice):
     """The CUDA simulator, with tiny blocks and CuPy's rules for arrays."""
 
     def __init__(self):
-        super().__init__(strict_xp, resident_threads=6, block_limit=3)
+        super().__init__(strict_xp, resident_threads=6, memory=2**29, block_limit=3)
 
     def launch(self, kernel, count, *args):
         super().launch(kernel, count, *unwrap(args))
@@ -22,6 +22,8 @@ class StrictSimulator(GpuDevice):
 
 class PtxCompiler(CpuDevice):
     """Runs each kernel on the CPU, and compiles it to PTX for the same argument types."""
+
+    name = "gpu"  # so that drivers take the GPU's paths
 
     def __init__(self):
         super().__init__()

@@ -10,6 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from gpurep_kernels.device import Device
+from gpurep_kernels.kernel import Array
 from gpurep_kernels.motifs.judging import Findings, judge, labellings
 from gpurep_kernels.motifs.lists import reads_of_items
 from gpurep_kernels.motifs.presence import MAX_PARTNERS, Recorder, Triangles
@@ -48,8 +49,9 @@ class _Walk:
         counts, rows = self.tally.census(units, self.least_cases)
         order = np.argsort(-rows, kind="stable")
         items, cases, rows = counts.items[order], counts.cases[order], rows[order].astype(int)
-        rank_of = np.zeros(self.reads.slots.edges[2] * CODES, np.int32)
+        rank_of = np.full(self.reads.slots.edges[2] * CODES, len(items), np.int32)
         rank_of[items] = np.arange(len(items))
+        ranked = self.device.put(items), self.device.put(rank_of)
         costs, rarest_first = rows + ROOT_COST_IN_ROWS, np.arange(len(items))[::-1]
         shares = costs / costs.sum()
         for listed in within_budget(rows[::-1], LISTED_ROWS):
@@ -59,31 +61,30 @@ class _Walk:
                 live = cases[ranks[batch]] >= self.least_cases
                 if live.any():
                     roots = lists.select(batch).select(live)
-                    yield from self._of_roots(roots, ranks[batch][live], items, rank_of)
+                    yield from self._of_roots(roots, ranks[batch][live], *ranked)
                 advance(shares[ranks[batch]].sum())
 
     def _of_roots(
-        self, lists: ReadLists, ranks: np.ndarray, items: np.ndarray, rank_of: np.ndarray
+        self, lists: ReadLists, ranks: np.ndarray, items: Array, rank_of: Array
     ) -> Iterator[Triangles]:
         # A common root has few commoner items, and taking them all is cheaper than sifting them.
         takes_all = self.recorder.words_needed(ranks + 1) < np.minimum(32 * lists.sizes, 2**25)
         sifted = np.flatnonzero(~takes_all)
         frequent = self.tally.frequent(lists.select(sifted), self.least_cases)
-        owner, rank = steps(np.zeros_like(ranks), (ranks + 1) * takes_all, 1)
-        owner, rank = (
-            np.append(owner, sifted[frequent.lists]),
-            np.append(rank, rank_of[frequent.items]),
-        )
-        place = np.where(rank == ranks[owner], 0, rank + 1)  # the root first, then the commonest
-        keys = np.sort((owner << 32 | place)[rank <= ranks[owner]])
+        xp, put = self.device.xp, self.device.put
+        owner, rank = map(put, steps(np.zeros_like(ranks), (ranks + 1) * takes_all, 1))
+        owner = xp.concatenate([owner, put(sifted)[frequent.lists]])
+        rank, root_rank = xp.concatenate([rank, rank_of[frequent.items]]), put(ranks)[owner]
+        place = (rank + 1) * (rank != root_rank)  # the root first, then the commonest
+        keys = xp.sort((owner << 32 | place)[rank <= root_rank])
         owner, place = keys >> 32, keys & 0xFFFFFFFF
-        partners = items[np.where(place == 0, ranks[owner], place - 1)]
-        counts = np.bincount(owner, minlength=len(ranks))
+        partners = items[xp.where(place == 0, put(ranks)[owner], place - 1)]
+        counts = np.diff(self.device.get(xp.searchsorted(owner, xp.arange(len(ranks) + 1))))
         words, offsets = self.recorder.words_needed(counts), np.append(0, counts.cumsum())
         if counts.max() > MAX_PARTNERS or words.max() > MAX_ROOT_WORDS:
             raise SearchTooLargeError
         for batch in within_budget(words, WORDS_A_BATCH_ROW * self.device.batch_rows):
-            some = partners[offsets[batch.start] : offsets[batch.stop]]
+            some = partners[int(offsets[batch.start]) : int(offsets[batch.stop])]
             yield self.recorder.record(lists.select(batch), some, counts[batch])
 
 

@@ -18,6 +18,7 @@ from gpurep_kernels.motifs.triplets import (
     ReadLists,
     SearchTooLargeError,
     TripletReads,
+    is_plain,
 )
 from gpurep_kernels.ranges import within_budget
 
@@ -85,7 +86,7 @@ class Heuristic:
         for batch in within_budget(sizes, ROWS_AT_ONCE):
             parents = motifs.select(batch)
             lists = restrict(self.device, self.reads, roots.select(parents.roots), parents.items)
-            counts = self.tally.frequent(lists, self.thresholds.least_cases)
+            counts = self._frequent(lists)
             atoms = counts.select(self._atomic_vectors(counts))
             if lists.sizes[atoms.lists].sum() > MAX_ROUND_ROWS:
                 raise SearchTooLargeError
@@ -102,6 +103,10 @@ class Heuristic:
                 raise SearchTooLargeError
         return _distinct(merged)
 
+    def _frequent(self, lists: ReadLists, slot_ranges: np.ndarray | None = None) -> Counts:
+        counts = self.tally.frequent(lists, self.thresholds.least_cases, slot_ranges)
+        return Counts(*map(self.device.get, counts.select(is_plain(counts.items))))
+
     def _atomic_vectors(self, counts: Counts) -> np.ndarray:
         """Each triplet of each list at its best slot: most cases, fewest controls, and first."""
         triplets = counts.lists.astype(np.int64) * CODES + counts.items % CODES
@@ -116,7 +121,7 @@ class Heuristic:
         ranges = np.stack([slots - 1, slots + 2], axis=1).clip(
             edges[side, None], edges[side + 1, None]
         )
-        longer = self.tally.frequent(lists, self.thresholds.least_cases, ranges)
+        longer = self._frequent(lists, ranges)
         longer = longer.select(longer.items != atoms.items[longer.lists])
         longer = longer.select(self._separate(longer))
         source = np.append(np.arange(len(slots)), longer.lists)

@@ -6,6 +6,7 @@ items, and its top the root alone. One read sets all its pairs by ORing one row 
 motifs to an instruction. A *cell* is one word of the triangle.
 """
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,11 +22,11 @@ from gpurep_kernels.motifs.triplets import (
     covered,
     item_at,
 )
-from gpurep_kernels.primitives import atomic_add, barrier, lowest_bit
+from gpurep_kernels.primitives import atomic_or, barrier, lowest_bit
 from gpurep_kernels.ranges import steps
 
 MAX_PARTNERS = 32_768 - 64
-ROWS_A_TASK = 4096
+ROWS_A_TASK = 256
 NO_PARTNER = MAX_PARTNERS  # its bit lies past the end of every row
 
 
@@ -57,7 +58,7 @@ def _set_bit(row: Array, number: Any, lanes: int) -> None:
     if lanes == 1:
         row[word] |= bit  # a lone lane is spared the lock, and the branch
     elif number != NO_PARTNER:
-        atomic_add(row, word, bit)
+        atomic_or(row, word, bit)
 
 
 @register_jitable
@@ -73,7 +74,13 @@ def _first_of_unit(reads: TripletReads, rows: Array, start: int, stop: int, unit
 
 @register_jitable
 def _add_read(
-    words: Array, base: int, row: Array, width: int, own_bits: np.uint64, level_below: int
+    words: Array,
+    base: int,
+    row: Array,
+    width: int,
+    own_bits: np.uint64,
+    level_below: int,
+    lanes: int,
 ) -> None:
     """OR a read's row into the rows of its partners; in an upper level, only where it repeats."""
     for block in range(width):
@@ -83,11 +90,15 @@ def _add_read(
             left = partners if bits else np.uint64(0)
             while left:
                 cell = np.uint64(first + lowest_bit(left) * (block + 1))
-                words[cell] |= bits & words[cell + np.uint64(level_below)] if level_below else bits
+                repeated = words[cell + np.uint64(level_below)] if level_below else bits
+                if lanes == 1:
+                    words[cell] |= bits & repeated
+                else:
+                    atomic_or(words, cell, bits & repeated)  # a GPU need not wait for this form
                 left &= left - np.uint64(1)
 
 
-@team_kernel(64, shared_size=NO_PARTNER // 64 + 1, shared_dtype=np.uint64, max_teams=512)
+@team_kernel(64, shared_size=NO_PARTNER // 64 + 1, shared_dtype=np.uint64, team_bytes=4 << 20)
 def _record(
     task: int,
     team: int,
@@ -123,9 +134,9 @@ def _record(
         for _ in range(reads.weights[read]):
             base = triangles.bases[root] + reads.units[read] * triangles.cells[root]
             for _ in range(reads.least_weight - 1):
-                _add_read(triangles.words, base, row, width, own_bits, level)
+                _add_read(triangles.words, base, row, width, own_bits, level, lanes)
                 base += level
-            _add_read(triangles.words, base, row, width, own_bits, 0)
+            _add_read(triangles.words, base, row, width, own_bits, 0, lanes)
         barrier()
     barrier()
     for number in range(lane, len(partners), lanes):
@@ -137,21 +148,21 @@ class Recorder:
 
     def __init__(self, device: Device, reads: TripletReads, units: int) -> None:
         self.device, self.reads, self.units = device, reads, units
-        shape = device.teams(_record, _record.max_teams), reads.slots.edges[2] * CODES
+        shape = device.teams(_record, sys.maxsize), reads.slots.edges[2] * CODES
         self.numbering = device.xp.full(shape, NO_PARTNER, np.int16)
         self.words = device.xp.empty(0, np.uint64)
 
     def words_needed(self, partner_counts: np.ndarray) -> np.ndarray:
         return row_start(partner_counts) * self.units * self.reads.least_weight
 
-    def record(self, lists: ReadLists, partners: np.ndarray, counts: np.ndarray) -> Triangles:
+    def record(self, lists: ReadLists, partners: Array, counts: np.ndarray) -> Triangles:
         """The triangles of roots with these reads, and `counts` each of `partners`."""
         device, ends = self.device, np.append(0, self.words_needed(counts).cumsum())
         if len(self.words) < ends[-1]:
             self.words = device.xp.empty(int(ends[-1]), np.uint64)
         self.words[: int(ends[-1])] = 0
-        layout = partners, np.append(0, counts.cumsum()), row_start(counts), ends
-        triangles = Triangles(*map(device.put, layout), self.words, self.units)
+        layout = np.append(0, counts.cumsum()), row_start(counts), ends
+        triangles = Triangles(partners, *map(device.put, layout), self.words, self.units)
         pieces = np.clip(lists.sizes // ROWS_A_TASK, 1, self.units)
         root, piece = steps(np.zeros_like(pieces), pieces, 1)
         first_unit, stop_unit = (self.units * each // pieces[root] for each in (piece, piece + 1))

@@ -1,5 +1,6 @@
 """Counts the case and control units that carry each item, within lists of reads."""
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ class Counts(NamedTuple):
     cases: Array
     controls: Array
 
-    def select(self, which: np.ndarray) -> "Counts":
+    def select(self, which: Any) -> "Counts":
         return Counts(*(column[which] for column in self))
 
 
@@ -53,7 +54,7 @@ def _noted(entry: np.uint64, tag: np.uint64, weight: Any, least: Any, step: np.u
     return tag | (after << _WEIGHT) | (counts + (step if is_new else zero)), is_new
 
 
-@team_kernel(128, max_teams=128)
+@team_kernel(128, team_bytes=20 << 20)
 def _tally(
     task: int,
     team: int,
@@ -109,7 +110,7 @@ class Tally:
         steps = np.where(is_case, 1, 1 << int(_CONTROLS)).astype(np.uint64)
         self.census_steps = device.put(steps)
         self.steps = device.put(steps * (is_case | count_controls))
-        teams = device.teams(_tally, _tally.max_teams)
+        teams = device.teams(_tally, sys.maxsize)
         self.tables = device.xp.zeros((teams, self.slots * CODES), np.uint64)
         self.next_stamp = 1
 
@@ -131,7 +132,10 @@ class Tally:
     def frequent(
         self, lists: ReadLists, least_cases: int, slot_ranges: np.ndarray | None = None
     ) -> Counts:
-        """The items that `least_cases` carry within each list, in all slots or a range each."""
+        """The items that `least_cases` carry within each list, in all slots or a range each.
+
+        The result is on the device, and includes items that are not `is_plain`.
+        """
         count, no_rows = len(lists.starts), self.device.xp.empty((0, 0), np.int32)
         # Each frequent item takes `least_cases` of the lists' triplets.
         room = int(lists.sizes.sum()) * (self.slots if slot_ranges is None else 3) // least_cases
@@ -144,8 +148,7 @@ class Tally:
         counts, found = self._launch(
             lists, slot_ranges, stamps, self.steps, least_cases, no_rows, room
         )
-        counts = Counts(*(self.device.get(column[:found]) for column in counts))
-        return counts.select(is_plain(counts.items))
+        return counts.select(slice(found))
 
     def _launch(
         self,
