@@ -5,18 +5,29 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from gpurep.errors import InputError
 from gpurep.io.tsv import write_table
 from gpurep.version import __version__
 
-__all__ = ["output_file", "output_folder", "refuse_inputs", "write_provenance", "write_table"]
+__all__ = [
+    "output_file",
+    "output_folder",
+    "read_table",
+    "recorded_paths",
+    "refuse_inputs",
+    "write_provenance",
+    "write_table",
+]
 
 PROVENANCE = "provenance.json"
 # Lists the files that gpurep put in a folder: the only ones that --force may delete.
@@ -106,18 +117,36 @@ def write_provenance(
         "version": __version__,
         "command": command,
         "settings": dict(settings),
-        "inputs": [_describe_input(source) for source in inputs],
+        "inputs": [_describe_input(source, folder) for source in inputs],
     }
     text = json.dumps(record, indent=2, default=_plain, ensure_ascii=False)
     Path(folder, PROVENANCE).write_text(text + "\n", encoding="utf-8")
 
 
-def _describe_input(source: Any) -> dict[str, Any]:
-    path = Path(source).resolve()
+def recorded_paths(folder: Path, source: Mapping[str, Any]) -> list[Path]:
+    """Where an input in a folder's provenance may be: moved along with it, or where it was."""
+    return [folder.resolve() / source.get("relative_path", source["path"]), Path(source["path"])]
+
+
+def read_table(path: Path, text: Collection[str]) -> pd.DataFrame:
+    """Read back what `write_table` wrote. The columns in `text` stay text, even 007 or NA."""
+    guard = re.compile(r"^'(?=[' ]*[=+\-@])")
+    converters = dict.fromkeys(text, lambda cell: guard.sub("", cell))
+    return pd.read_csv(path, sep="\t", converters=converters, float_precision="round_trip")
+
+
+def _final_place(path: AnyPath) -> Path:
+    """Where something in the temporary folder of `output_folder` will end up."""
+    return Path(f"{Path(path).resolve()}/".replace(f"/{_WORK}/work/", "/"))
+
+
+def _describe_input(source: Any, folder: AnyPath) -> dict[str, Any]:
+    path = _final_place(source)
+    places = {"path": path, "relative_path": os.path.relpath(path, _final_place(folder))}
     if hasattr(source, "checksum"):
-        return {"path": path, "checksum": source.checksum, "filters": source.filters}
-    with path.open("rb") as file:
-        return {"path": path, "checksum": hashlib.file_digest(file, "sha256").hexdigest()}
+        return places | {"checksum": source.checksum, "filters": source.filters}
+    with Path(source).open("rb") as file:
+        return places | {"checksum": hashlib.file_digest(file, "sha256").hexdigest()}
 
 
 def _plain(value: Any) -> Any:
