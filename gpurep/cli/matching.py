@@ -17,16 +17,25 @@ from gpurep.cli.options import (
 )
 
 commands = typer.Typer()
+MOST_LINES = 40
 
 
 @commands.command()
 @with_filters
 def match(
     store: StorePath,
-    motifs: Annotated[
-        list[str], typer.Argument(metavar="MOTIF...", help="Such as '(TNE,14),(DTA,6),(CAR,0)'.")
-    ],
     output: OutputFile,
+    motifs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="MOTIF...", help="Such as '(TNE,14),(DTA,6),(CAR,0)'."),
+    ] = None,
+    junctions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="In place of motifs: a list or table of junctions."),
+    ] = None,
+    max_mismatches: Annotated[
+        int, typer.Option(min=0, metavar="K", help="How far a read may be from such a junction.")
+    ] = 0,
     counts: Annotated[
         Path | None, typer.Option(help="Also write each motif's reads by subject to this file.")
     ] = None,
@@ -34,15 +43,18 @@ def match(
     threads: Threads = None,
     force: Force = False,
 ) -> None:
-    """Write the reads that carry any of the motifs, and count them by subject."""
+    """Write the reads that carry any of the motifs or junctions, and count them by subject."""
     found = gpurep.match(
         store,
-        motifs,
+        motifs or (),
+        junctions=junctions,
+        max_mismatches=max_mismatches,
         output=output,
         counts_output=counts,
         force=force,
         backend=backend,
         threads=threads,
     )
-    print(found.summary.to_string(index=False))
+    if found.motifs:
+        print(found.summary.to_string(index=False, max_rows=MOST_LINES if junctions else None))
     print(f"{len(found.rows):,} matching rows: {output}")

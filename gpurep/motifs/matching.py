@@ -1,4 +1,4 @@
-"""The `match` command: the reads that carry any of some motifs, and counts by subject."""
+"""The `match` command: the reads that carry any of some motifs or known junctions."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -14,6 +14,7 @@ from gpurep.backend import Backend, resolve
 from gpurep.errors import InputError
 from gpurep.io.arrays import ragged
 from gpurep.io.output import AnyPath, output_file, write_table
+from gpurep.motifs.junctions import KnownJunctions
 from gpurep.motifs.notation import Motif
 from gpurep.progress import stage
 from gpurep.store import READ_COLUMNS, Store, airr_table, open_store
@@ -23,6 +24,7 @@ from gpurep_kernels.matching import AnchoredReads
 
 COLUMNS = ("sample", "count", "sequence_aa", "junction_aa", "junction_start_aa")
 CORE_SECONDS_A_READ_AND_MOTIF = 1e-9
+JUNCTIONS_A_MOTIF = 30  # that cost as much
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,12 +37,16 @@ class Matches:
         The reads that match any motif, as row numbers of the store's selected reads.
     sample_reads
         Summed counts of matching reads, by (row of `store.samples`, motif).
+    nearest
+        For known junctions, each row's `known_junction` and `mismatches`. Those that are nearest
+        to some read then stand for `motifs`.
     """
 
     store: Store
-    motifs: list[Motif]
+    motifs: Sequence[Motif | str]
     rows: np.ndarray
     sample_reads: np.ndarray
+    nearest: pa.Table | None = None
 
     def __repr__(self) -> str:
         return f"Matches({len(self.rows):,} rows for {len(self.motifs):,} motifs)"
@@ -67,14 +73,22 @@ class Matches:
 
     def read_tables(self) -> Iterator[pa.Table]:
         """`reads` in pieces; there is always at least one."""
+        done = 0
         for batch in self.store.take(self.rows, READ_COLUMNS):
-            yield airr_table(self.store, batch)
+            table = airr_table(self.store, batch)
+            if self.nearest is not None:
+                for name in self.nearest.column_names:
+                    table = table.append_column(name, self.nearest[name].slice(done, len(table)))
+            done += len(table)
+            yield table
 
 
 def match(
     store: Store | AnyPath,
-    motifs: str | Iterable[str],
+    motifs: str | Iterable[str] = (),
     *,
+    junctions: AnyPath | None = None,
+    max_mismatches: int = 0,
     output: AnyPath | None = None,
     counts_output: AnyPath | None = None,
     force: bool = False,
@@ -88,24 +102,34 @@ def match(
     motifs
         One motif or several, such as ``"(TNE,14),(DTA,6),(CAR,0)"``. A read that does not cover
         a position does not match there.
+    junctions, max_mismatches
+        In place of motifs: a file of known junctions, and how far a read's may differ from one.
     output, counts_output
         TSV files for the result's `reads` and `counts`; `force` replaces existing ones.
     backend, threads
         Where to compute. Every choice gives the same matches.
     """
     parsed = list(dict.fromkeys(map(Motif.parse, [motifs] if isinstance(motifs, str) else motifs)))
-    if not parsed:
-        raise InputError("No motif was given. Give one such as (TNE,14),(DTA,6),(CAR,0).")
+    if not parsed and not junctions:
+        raise InputError(
+            "No motif was given. Give one such as (TNE,14),(DTA,6),(CAR,0), or --junctions."
+        )
+    if parsed and (junctions or max_mismatches):
+        raise InputError("Give either motifs, or --junctions with --max-mismatches.")
+    known = KnownJunctions.read(junctions, max_mismatches) if junctions else None
     store = open_store(store)
+    inputs: list[AnyPath] = [store, junctions] if junctions else [store]
     if output and counts_output and Path(output).resolve() == Path(counts_output).resolve():
         raise InputError(f"{output} is named for both the reads and the counts. Give two files.")
     with ExitStack() as outputs:
         draft, counts_draft = (
-            path and outputs.enter_context(output_file(path, force=force, inputs=[store]))
+            path and outputs.enter_context(output_file(path, force=force, inputs=inputs))
             for path in (output, counts_output)
         )
-        cost = CORE_SECONDS_A_READ_AND_MOTIF * len(parsed) * float(store.samples["rows"].sum())
-        result = match_store(store, parsed, resolve(backend, threads, core_seconds=cost))
+        probes = len(known.sequences) / JUNCTIONS_A_MOTIF if known else len(parsed)
+        cost = CORE_SECONDS_A_READ_AND_MOTIF * probes * float(store.samples["rows"].sum())
+        device = resolve(backend, threads, core_seconds=cost)
+        result = _near(store, known, device) if known else match_store(store, parsed, device)
         if draft:
             write_table(result.read_tables(), draft)
         if counts_draft:
@@ -130,6 +154,24 @@ def match_store(store: Store, motifs: Sequence[Motif], device: Device) -> Matche
             done += batch.num_rows
             advance(batch.num_rows)
     return Matches(store, list(motifs), np.concatenate(rows), sample_reads)
+
+
+def _near(store: Store, known: KnownJunctions, device: Device) -> Matches:
+    lots, done = [], 0
+    with stage("Matching", store.samples["rows"].sum()) as advance:
+        for batch in store.batches(["sample", "count", "junction_aa"], device.batch_rows):
+            nearest, mismatches = known.nearest(batch["junction_aa"], device)
+            hits = np.flatnonzero(nearest >= 0)
+            columns = nearest, mismatches, batch["sample"].to_numpy(), batch["count"].to_numpy()
+            lots.append([hits + done, *(column[hits] for column in columns)])
+            done += batch.num_rows
+            advance(batch.num_rows)
+    rows, nearest, mismatches, samples, counts = np.hstack(lots)
+    found, places = np.unique(nearest, return_inverse=True)
+    sample_reads = np.zeros((len(store.samples), len(found)), np.int64)
+    np.add.at(sample_reads, (samples, places), counts)
+    described = pa.table(known.described(nearest, mismatches))
+    return Matches(store, known.sequences[found].tolist(), rows, sample_reads, described)
 
 
 def anchored_reads(reads: pa.RecordBatch | pa.Table) -> AnchoredReads:
