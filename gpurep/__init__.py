@@ -21,6 +21,7 @@ _HOMES: dict[str, str] = {
     "motifs": "gpurep.motifs.search",
     "classify": "gpurep.learn",
     "predict": "gpurep.learn",
+    "explain": "gpurep.report.explaining",
     "simulate": "gpurep.simulate",
     "run": "gpurep.workflow.study",
     "demo": "gpurep.workflow.demo",

@@ -4,11 +4,14 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gpurep.errors import InputError
+
+if TYPE_CHECKING:
+    from gpurep.store import Filters
 
 Locus = Annotated[
     list[str] | None,
@@ -30,16 +33,15 @@ Where = Annotated[
 ]
 
 
-def _filtered(
-    path: Path,
+def parse_filters(
     *,
     locus: Locus = None,
     isotype: Isotype = None,
     min_reads: MinReads = 0,
     where: Where = None,
-) -> Any:
+) -> "Filters":
     from gpurep.io.names import wording
-    from gpurep.store import Filters, open_store
+    from gpurep.store import Filters
 
     conditions: dict[str, list[str]] = {}
     for condition in where or ():
@@ -47,18 +49,20 @@ def _filtered(
         if not equals or column.endswith(("!", "<", ">")):
             raise InputError(f'--where is "{condition}"; write COLUMN=VALUE, as in batch=2.')
         conditions.setdefault(wording(column), []).append(value)
-    return open_store(path, Filters(locus or (), isotype or (), min_reads, conditions))
+    return Filters(locus or (), isotype or (), min_reads, conditions)
 
 
 def with_filters(command: Callable[..., None]) -> Callable[..., None]:
     """Add the filter options to a command, and pass it the filtered `Store` as `store`."""
-    _, *options = inspect.signature(_filtered).parameters.values()
+    options = inspect.signature(parse_filters).parameters.values()
     own = inspect.signature(command, eval_str=True)
 
     @wraps(command)
     def filtered_command(*, store: Path, **arguments: Any) -> None:
+        from gpurep.store import open_store
+
         filters = {option.name: arguments.pop(option.name) for option in options}
-        command(store=_filtered(store, **filters), **arguments)
+        command(store=open_store(store, parse_filters(**filters)), **arguments)
 
     parameters = [*own.parameters.values(), *options]
     vars(filtered_command)["__signature__"] = own.replace(parameters=parameters)

@@ -1,0 +1,95 @@
+"""Multiple-instance logistic regression on the Atchley factors of 3-mers (Ostmeyer 2017)."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+from threadpoolctl import threadpool_limits
+
+from gpurep.explain.placed import RESIDUE_FACTORS
+from gpurep.learn.solver import newton
+from gpurep.learn.stacking import LEAST_SLOPE, class_weights
+from gpurep_kernels.device import Device
+from gpurep_kernels.explaining.pooling import descend
+
+SINGLED_OUT = 2  # instances from which a fit starts, beside the mean difference of the classes
+CELLS_AT_ONCE = {"cpu": 1 << 18, "gpu": 1 << 26}  # instances x fits
+
+
+class Fitted(NamedTuple):
+    """One row a fit. A bag's log-odds are `slopes` x its pooled score + `intercepts`."""
+
+    weights: np.ndarray  # five factors for each of three residues, and then position
+    slopes: np.ndarray
+    intercepts: np.ndarray
+    log_odds: np.ndarray
+
+
+class Bags:
+    """Bags of 3-mers, to be fitted under any roles.
+
+    Parameters
+    ----------
+    shares
+        Bags x instances; rows add up to 1. Only a CPU takes a sparse matrix.
+    residues, positions
+        Each instance's three rows of `RESIDUE_FACTORS`, and its place from -1 to 1.
+    """
+
+    def __init__(
+        self, shares: Any, residues: np.ndarray, positions: np.ndarray, device: Device
+    ) -> None:
+        self.shares, self.residues, self.device = shares, residues, device
+        self.factors = np.column_stack([RESIDUE_FACTORS[residues].reshape(-1, 15), positions])
+        self.on_device = (
+            shares if sparse.issparse(shares) else device.put(shares),
+            device.put(self.factors),
+        )
+
+    def fit(self, roles: np.ndarray) -> Fitted:
+        """For each row of `roles`, the start that ends with the least training loss."""
+        cells = len(self.factors) * (1 + SINGLED_OUT)
+        size = max(1, CELLS_AT_ONCE[self.device.name] // cells)
+        with threadpool_limits(1):  # the matrices are too thin for more threads to pay
+            lots = [self._best(roles[first : first + size]) for first in range(0, len(roles), size)]
+        weights, scores = map(np.concatenate, zip(*lots, strict=True))
+        parts = class_weights(roles)
+        means = np.average(scores, axis=1, weights=parts)[:, None]
+        spreads = np.sqrt(np.average((scores - means) ** 2, axis=1, weights=parts))[:, None] + 1e-9
+        standard = np.where(parts > 0, (scores - means) / spreads, 0)
+        solution = newton(standard[..., None], roles == 1, parts)
+        slopes = np.maximum(solution[:, :1], LEAST_SLOPE) / spreads
+        intercepts = solution[:, 1:] - slopes * means
+        return Fitted(weights, slopes[:, 0], intercepts[:, 0], slopes * scores + intercepts)
+
+    def _best(self, roles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        starts = self._starts(roles)
+        tries = starts.shape[1]
+        weights, scores, losses = descend(
+            self.device, *self.on_device, roles.repeat(tries, axis=0), np.concatenate(starts)
+        )
+        best = losses.reshape(-1, tries).round(8).argmin(axis=1) + tries * np.arange(len(roles))
+        return weights[best], scores[best]
+
+    def _starts(self, roles: np.ndarray) -> np.ndarray:
+        """The loss has many minima, so fits also start on the 3-mers that most favour cases."""
+        parts = class_weights(roles) / np.count_nonzero(roles >= 0, axis=1, keepdims=True)
+        differences = (parts * (2 * roles - 1)) @ self.shares
+        broad = differences @ self.factors
+        broad *= 0.1 / (np.linalg.norm(broad, axis=1, keepdims=True) + 1e-12)
+        evidence = (differences / np.sqrt(parts @ self.shares + 1e-12)).round(10)
+        leading = np.argsort(-evidence, axis=1, kind="stable")[:, :SINGLED_OUT]
+        narrow = _singling_out()[self.residues[leading]].reshape(*leading.shape, 15)
+        return np.concatenate([broad[:, None], np.pad(narrow, ((0, 0), (0, 0), (0, 1)))], axis=1)
+
+
+@cache
+def _singling_out() -> np.ndarray:
+    """For each residue, modest weights under which it outscores the other 19."""
+    weights = np.zeros_like(RESIDUE_FACTORS)
+    for _ in range(300):
+        expected = softmax(weights @ RESIDUE_FACTORS.T, axis=1) @ RESIDUE_FACTORS
+        weights += 0.3 * (RESIDUE_FACTORS - expected - 0.1 * weights)
+    return weights

@@ -1,0 +1,159 @@
+"""All that explains one classification, as tables."""
+
+import json
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gpurep.cohort.contrast import Contrast, contrast
+from gpurep.errors import InputError
+from gpurep.explain import instances
+from gpurep.explain.calibration import ALPHA, Rankings
+from gpurep.explain.clusters import ModelClusters
+from gpurep.explain.findings import Findings
+from gpurep.explain.kmers import enriched_kmers
+from gpurep.explain.sets import enriched_sets
+from gpurep.explain.stability import ranked, usage
+from gpurep.features import Repertoires
+from gpurep.io.output import write_table
+from gpurep.motifs.junctions import KnownJunctions
+from gpurep.progress import stage
+from gpurep_kernels.device import Device
+
+BAGS = ("clusters", "repertoires")
+TOP_CLUSTERS = 30  # whose members and carriers are listed
+MOST_PERMUTATIONS = 100_000
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """The result of `explain`. Each frame is also a TSV file; docs/explaining.md has the columns.
+
+    Attributes
+    ----------
+    summary
+        `caution`, which is None only if the model beats chance; counts of findings; and `mil`.
+    features, clusters
+        Ranked by how often they are selected.
+    usage, sets, kmers, mil
+        Genes and lengths of the stable clusters; the two enrichments; the MIL model's weights.
+    members, carriers
+        The junctions of the top clusters, and their reads in each subject.
+    """
+
+    summary: dict[str, Any]
+    features: pd.DataFrame
+    clusters: pd.DataFrame
+    usage: pd.DataFrame
+    sets: pd.DataFrame
+    kmers: pd.DataFrame
+    mil: pd.DataFrame
+    members: pd.DataFrame
+    carriers: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"Explanation({self.summary['stable_features']:,} stable features)"
+
+    def write(self, folder: Path) -> None:
+        text = json.dumps(self.summary, indent=2, ensure_ascii=False)
+        (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
+        for field in fields(self)[1:]:
+            write_table(getattr(self, field.name), folder / f"{field.name}.tsv")
+
+
+@dataclass(frozen=True)
+class Questions:
+    """The settings of `explain`."""
+
+    permutations: int = 1000
+    bags: str | None = None
+    known: KnownJunctions | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.permutations <= MOST_PERMUTATIONS:
+            raise InputError(
+                f"permutations is {self.permutations}; give 1 to {MOST_PERMUTATIONS:,}."
+            )
+        if self.bags not in (None, *BAGS):
+            raise InputError(f'bags is "{self.bags}"; give clusters or repertoires.')
+        if self.seed < 0:
+            raise InputError(f"seed is {self.seed}; give 0 or more.")
+
+
+def caution(summary: dict[str, Any]) -> str | None:
+    """What to say first, unless `classify`'s summary shows that the model beats chance."""
+    auc, p_value = f"AUC {summary['auc']:.2f}", summary["p_value"]
+    if p_value is not None and p_value <= ALPHA and summary["auc"] > 0.5:
+        return None
+    if 1 / (summary["permutations"] + 1) > ALPHA:
+        return (
+            f"The model ({auc}) was tested on too few permutations to tell it from chance, so "
+            "its features may mean little."
+        )
+    return (
+        f"The model is no better than chance ({auc}, p = {p_value:.2g}), so its features mean "
+        "little: noise also has a top of the list."
+    )
+
+
+def explanation_of(findings: Findings, questions: Questions, device: Device) -> Explanation:
+    seed, preparation = questions.seed, findings.model.preparation
+    design = contrast(findings.store, findings.summary["case"])
+    with stage("Explaining", 4) as advance:
+        X = preparation.select(Repertoires.load(findings.store))
+        found = ModelClusters.of(findings, X, device)
+        clusters, rankings = found.table, Rankings.of(found.values, design, seed)
+        advance(1)
+        sets = enriched_sets(clusters, rankings, questions.permutations, seed, device)
+        advance(1)
+        kmers = enriched_kmers(clusters, found.nucleotides(findings.store), rankings)
+        advance(1)
+        if questions.bags == "repertoires" or (clusters.empty and not questions.bags):
+            # Pooling is not linear, so only a real draw hides depth from it.
+            drawn = replace(preparation, draw=True).equalize(X, device)
+            mil = instances.of_repertoires(drawn, design, seed, device)
+        else:
+            mil = instances.of_clusters(clusters, rankings)
+        advance(1)
+
+    features = ranked(findings.features, findings.summary["holdouts"]).reset_index(drop=True)
+    if questions.known:
+        near = questions.known.nearest(pa.array(clusters["consensus"], pa.large_string()), device)
+        clusters = clusters.join(questions.known.described(*near))
+    summary = {
+        "caution": caution(findings.summary),
+        "stable_features": int(features["stable"].sum()),
+        "stable_clusters": int(clusters["stable"].sum()),
+        "significant_sets": int(sets["significant"].sum()),
+        "significant_kmers": int(kmers["significant"].sum()),
+        "known_clusters": int(clusters["known_junction"].count()) if questions.known else None,
+        "permutations": questions.permutations,
+        "mil": mil[0] if mil else None,
+    }
+    clusters = clusters.sort_values("rank")
+    top = clusters[:TOP_CLUSTERS]
+    members = found.members.merge(top["rank"], left_on="cluster", right_index=True)
+    return Explanation(
+        summary,
+        features,
+        clusters.reset_index(drop=True),
+        usage(clusters, X),
+        sets,
+        kmers,
+        mil[1] if mil else pd.DataFrame(columns=["residue", "factor", "weight"]),
+        members[["rank", "junction_aa"]].sort_values(["rank", "junction_aa"], ignore_index=True),
+        _carriers(found, top, design),
+    )
+
+
+def _carriers(found: ModelClusters, top: pd.DataFrame, design: Contrast) -> pd.DataFrame:
+    classes = pd.Series(np.where(design.is_case, "case", "control"), name="class")
+    reads = pd.DataFrame(found.reads[:, top.index.to_numpy()].toarray(), columns=top["rank"])
+    by_subject = reads.groupby([classes, design.store.samples["subject"]]).sum()
+    long = by_subject.melt(value_name="reads", ignore_index=False).reset_index()
+    return long[["rank", "class", "subject", "reads"]]

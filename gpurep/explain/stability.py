@@ -1,0 +1,50 @@
+"""Which features the holdouts keep choosing (Shemesh 2021, 2.6 and 2.7)."""
+
+import numpy as np
+import pandas as pd
+
+from gpurep.features import Repertoires
+from gpurep.io.arrays import codes, ragged
+
+STABLE_SHARE = 0.4  # of holdouts, as in the paper
+ATTRIBUTES = ("v_gene", "j_gene", "length")
+
+
+def ranked(features: pd.DataFrame, holdouts: int) -> pd.DataFrame:
+    """The most often selected first, and among equals the heaviest; the index is kept."""
+    weights = features["weight_sum"]
+    table = features.assign(
+        frequency=features["selected"] / holdouts,
+        stable=features["selected"] > STABLE_SHARE * holdouts,
+        direction=np.select([weights > 0, weights < 0], ["case", "control"], ""),
+    )
+    table = table.iloc[np.lexsort([-steady(weights.abs()), -features["selected"]])]
+    table.insert(0, "rank", np.arange(1, len(table) + 1))
+    return table
+
+
+def steady(values: pd.Series | np.ndarray) -> np.ndarray:
+    """Values in which a device's rounding cannot break a tie."""
+    return np.asarray(values).astype(np.float32)
+
+
+def usage(clusters: pd.DataFrame, X: Repertoires) -> pd.DataFrame:
+    """Each gene's and length's share of the stable clusters, and of all rows of the cohort."""
+    stable, tables = clusters[clusters["stable"]], []
+    for attribute in ATTRIBUTES:
+        if attribute == "length":
+            rows = pd.Series(np.bincount(np.diff(ragged(X.reads["junction_aa"])[1])))
+        else:
+            indices, names = codes(X.reads[attribute])
+            rows = pd.Series(np.bincount(indices, minlength=len(names)), names).sort_index()
+        rows = rows[rows > 0]
+        counts = stable[attribute].value_counts().reindex(rows.index, fill_value=0)
+        columns = {
+            "attribute": attribute,
+            "value": rows.index.astype(str),
+            "clusters": counts,
+            "cluster_share": counts / max(counts.sum(), 1),
+            "repertoire_share": rows / rows.sum(),
+        }
+        tables.append(pd.DataFrame(columns))
+    return pd.concat(tables, ignore_index=True)
