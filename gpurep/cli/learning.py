@@ -10,6 +10,10 @@ from gpurep.cli.filters import with_filters
 from gpurep.cli.options import BackendName
 
 commands = typer.Typer()
+Covariates = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A table by subject: a risk score, HLA type or genotype."),
+]
 
 
 @commands.command()
@@ -22,6 +26,7 @@ def classify(
         str | None,
         typer.Option(metavar="LABEL", help="The label of the controls.  [default: all others]"),
     ] = None,
+    covariates: Covariates = None,
     holdouts: Annotated[
         int | None,
         typer.Option(min=1, help="Holdouts of 20%.  [default: 100; 1,000 with the preset]"),
@@ -62,6 +67,7 @@ def classify(
         case,
         control=control,
         output=output,
+        covariates=covariates,
         holdouts=holdouts,
         permutations=permutations,
         preset=preset,
@@ -85,6 +91,7 @@ def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.h5 from `classify`.")],
     store: options.StorePath,
     output: options.OutputFile,
+    covariates: Covariates = None,
     backend: options.Backend = BackendName.auto,
     threads: options.Threads = None,
     force: options.Force = False,
@@ -93,7 +100,13 @@ def predict(
     from gpurep import learn
 
     result = learn.predict(
-        model, store, output=output, force=force, backend=backend, threads=threads
+        model,
+        store,
+        covariates=covariates,
+        output=output,
+        force=force,
+        backend=backend,
+        threads=threads,
     )
     print(f"Wrote {len(result):,} predictions to {output}")
 
@@ -108,9 +121,19 @@ def _number_or_word(text: str | None) -> int | str | None:
 def verdict(summary: dict[str, Any]) -> str:
     tested = "" if summary["p_value"] is None else f", p = {summary['p_value']:.3g}"
     batch = "" if summary["batch_auc"] is None else f", of batch alone {summary['batch_auc']:.3f}"
+    added = summary.get("covariates")
+    adds = (
+        ""
+        if not added
+        else (
+            f"\nThe repertoire adds {added['repertoire_adds']:+.3f} to the covariates' AUC of "
+            f"{added['covariates_auc']:.3f}; they add {added['covariates_add']:+.3f} to its "
+            f"{added['repertoire_auc']:.3f}."
+        )
+    )
     return (
         f"AUC {summary['auc']:.3f}, F1 {summary['f1']:.3f}{tested} "
         f"({summary['case_subjects']} case and {summary['control_subjects']} control subjects).\n"
         f"AUC with permuted training labels {summary['null_auc']:.3f}, "
-        f"of depth alone {summary['depth_auc']:.3f}{batch}."
+        f"of depth alone {summary['depth_auc']:.3f}{batch}.{adds}"
     )

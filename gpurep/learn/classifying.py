@@ -12,9 +12,13 @@ from gpurep.backend import Backend, resolve
 from gpurep.cohort.contrast import Contrast, contrast
 from gpurep.errors import InputError
 from gpurep.features import Repertoires
+from gpurep.features.covariates import read_covariates
+from gpurep.features.tables import TableSource, name_of
 from gpurep.io.output import AnyPath, output_folder, write_provenance
 from gpurep.learn import tables
+from gpurep.learn.adjustment import AdjustedLearner, contributions
 from gpurep.learn.evaluation import Described, describe, p_value, permuted_aucs, scores_of
+from gpurep.learn.learner import Learner
 from gpurep.learn.preparation import check_depth, prepare
 from gpurep.learn.recipes import preset_name
 from gpurep.learn.result import Classification
@@ -38,6 +42,7 @@ def classify(
     *,
     control: str | None = None,
     output: AnyPath | None = None,
+    covariates: TableSource | None = None,
     holdouts: int | None = None,
     permutations: int = 199,
     preset: str | None = None,
@@ -58,6 +63,9 @@ def classify(
         The label of the cases, and that of the controls (by default, all other labels).
     output
         A folder for the summary, tables and model; `force` replaces earlier results there.
+    covariates
+        A table by subject or sample, such as a risk score or HLA type, to join the repertoire in
+        the model. The summary's `covariates` says what each adds to the other.
     holdouts
         Times to hold out a fifth of the subjects: 100, or 1,000 with the paper's preset.
     permutations
@@ -85,7 +93,11 @@ def classify(
     test_holdouts = min(holdouts, 10 if design.subjects.max() < 60 else 5)
     fits = _count_fits(holdouts, permutations, test_holdouts)
     store = design.store
-    with output_folder(output, force=force, inputs=[store]) if output else nullcontext() as folder:
+    known = None if covariates is None else read_covariates(covariates, store.samples)
+    inputs: list[AnyPath] = [store]
+    if covariates is not None and not isinstance(covariates, pd.DataFrame):
+        inputs.append(covariates)
+    with output_folder(output, force=force, inputs=inputs) if output else nullcontext() as folder:
         cost = CORE_SECONDS_A_ROW * store.samples["rows"].sum()
         cost += CORE_SECONDS_A_SAMPLE_AND_FIT[preset] * len(store.samples) * fits
         device = resolve(backend, threads, core_seconds=None if solver == "cuml" else cost)
@@ -100,14 +112,18 @@ def classify(
         _check_subjects(design, left_out)
 
         training = Training.on(X, preparation, selection, device)
-        result = _evaluate(training, design, holdouts, permutations, test_holdouts, solver)
+        learner = training.learner
+        if known is not None:
+            table, name = known[reasons == ""], name_of(covariates)
+            learner = AdjustedLearner(learner, table, name, design.is_case, selection is None)
+        result = _evaluate(training, learner, design, holdouts, permutations, test_holdouts, solver)
         result.summary.update(preset=preset, left_out=left_out)
         _warn_of_confounders(result.summary)
         if folder:
             result.write(folder, matrix=save_matrix)
             names = "case", "controls", "preset", "holdouts", "permutations", "depth", "solver"
             settings = {name: result.summary[name] for name in names}
-            write_provenance(folder, "classify", settings | {"keep": keep, "seed": seed}, [store])
+            write_provenance(folder, "classify", settings | {"keep": keep, "seed": seed}, inputs)
     return result
 
 
@@ -148,19 +164,28 @@ def _check_subjects(design: Contrast, left_out: dict[str, str] | None = None) ->
 
 def _evaluate(
     training: Training,
+    learner: Learner,
     design: Contrast,
     holdouts: int,
     permutations: int,
     test_holdouts: int,
     solver: str,
 ) -> Classification:
-    X, learner, seed = training.X, training.learner, training.preparation.seed
+    X, seed = training.X, training.preparation.seed
     roles = holdout_roles(design, design.is_case[None], holdouts, seed)
-    real = describe(learner, roles)
+    real = describe(training.learner, roles)
     null = scores_of(learner, shuffled_training(design, roles, seed), "Permuted training labels")
     permuted = permuted_aucs(learner, design, permutations, test_holdouts, seed)
     others = design.controls[0] if len(design.controls) == 1 else f"not {design.case}"
     model = training.model(design.is_case, (others, design.case), solver)
+    compared, added = _comparison(training, real, roles), None
+    if isinstance(learner, AdjustedLearner):
+        adjustment, chain = learner.adjustment(design.is_case), next(iter(compared))[0]
+        both, alone = (learner.adjusted(each, roles) for each in (real.scores, 0 * real.scores))
+        parts = {"both": both, "repertoire": real.scores, "covariates": alone}
+        added = contributions(parts, design.is_case, roles, adjustment)
+        compared = {(chain, "with covariates"): both, (chain, "covariates"): alone, **compared}
+        real, model = replace(real, scores=both), replace(model, adjustment=adjustment)
 
     by_holdout = tables.holdout_table(real, null, X.totals(), design, roles)
     means, tested = by_holdout.mean(), float(by_holdout["auc"][:test_holdouts].mean())
@@ -183,6 +208,7 @@ def _evaluate(
         "depth": training.preparation.depths or "raw",
         "reads_drawn": bool(model.preparation.depths) and model.preparation.draw,
         "solver": model.solver,
+        "covariates": added,
     }
     scores = tables.score_table(real.scores, X, design, roles)
     return Classification(
@@ -191,7 +217,7 @@ def _evaluate(
         scores,
         tables.sample_table(scores, X, design, model),
         tables.feature_table(training.features, real, design, model),
-        tables.representation_table(_comparison(training, real, roles), design, roles),
+        tables.representation_table(compared, design, roles),
         pd.DataFrame({"permutation": np.arange(len(permuted)), "auc": permuted}),
         training.features.values,
         model,

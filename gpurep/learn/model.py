@@ -17,15 +17,17 @@ from gpurep.features import (
     KmerEncoder,
     Repertoires,
 )
+from gpurep.features.covariates import Covariate
 from gpurep.io.names import listed
 from gpurep.io.output import AnyPath
+from gpurep.learn.adjustment import Adjustment
 from gpurep.learn.preparation import Preparation
 from gpurep.learn.recipes import Block
 from gpurep.progress import log
 from gpurep.store.hdf5 import create_versioned, open_versioned
 from gpurep_kernels.device import Device
 
-KIND, VERSION = "model", 1
+KIND, VERSION = "model", 2
 ENCODERS = {
     "annotations": AnnotationEncoder,
     "atchley": AtchleyEncoder,
@@ -64,6 +66,7 @@ class Model:
     terms: list[Term]
     intercept: float
     solver: str
+    adjustment: Adjustment | None = None  # for covariates
 
     def __repr__(self) -> str:
         return f"Model({self.labels[1]!r} against {self.labels[0]!r})"
@@ -124,6 +127,7 @@ class Model:
                 "preparation": asdict(self.preparation),
                 "intercept": self.intercept,
                 "solver": self.solver,
+                "adjustment": self.adjustment and asdict(self.adjustment),
                 "terms": [_save_term(file, str(i), term) for i, term in enumerate(self.terms)],
             }
             _save_array(file, "settings", np.frombuffer(json.dumps(settings).encode(), np.uint8))
@@ -139,6 +143,7 @@ class Model:
                 [_load_term(file[str(i)], term) for i, term in enumerate(settings["terms"])],
                 settings["intercept"],
                 settings["solver"],
+                _load_adjustment(settings.get("adjustment")),
             )
 
 
@@ -173,6 +178,13 @@ def _load_term(group: h5py.Group, settings: dict[str, Any]) -> Term:
     encoder.features_ = pd.DataFrame(columns)
     block = Block(settings["representation"], encoder)
     return Term(block, group["weights"][:], group["common"][:], settings["spread"])
+
+
+def _load_adjustment(settings: dict[str, Any] | None) -> Adjustment | None:
+    if settings is None:
+        return None
+    covariates = [Covariate(**each) for each in settings["covariates"]]
+    return Adjustment(**settings | {"covariates": covariates})
 
 
 def _with_tuples(settings: dict[str, Any]) -> dict[str, Any]:
