@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from itertools import chain, islice
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from gpurep.io import sheet, text
 from gpurep.io.names import column_key, folded, tidy
 from gpurep.io.output import AnyPath
 
-TableSource = AnyPath | pd.DataFrame
+TableSource: TypeAlias = AnyPath | pd.DataFrame
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "unknown", "-", "?")
 
 

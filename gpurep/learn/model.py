@@ -184,7 +184,7 @@ def _load_adjustment(settings: dict[str, Any] | None) -> Adjustment | None:
     if settings is None:
         return None
     covariates = [Covariate(**each) for each in settings["covariates"]]
-    return Adjustment(**settings | {"covariates": covariates})
+    return Adjustment(covariates, settings["slope"], settings["weights"], settings["intercept"])
 
 
 def _with_tuples(settings: dict[str, Any]) -> dict[str, Any]:
