@@ -22,6 +22,7 @@ _HOMES: dict[str, str] = {
     "classify": "gpurep.learn",
     "predict": "gpurep.learn",
     "explain": "gpurep.report.explaining",
+    "plot": "gpurep.report.plotting",
     "simulate": "gpurep.simulate",
     "run": "gpurep.workflow.study",
     "demo": "gpurep.workflow.demo",

@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from gpurep.cli import clustering, grs, learning, matching, motifs, simulation, stores, workflow
+from gpurep.cli import (
+    clustering,
+    explaining,
+    grs,
+    learning,
+    matching,
+    motifs,
+    simulation,
+    stores,
+    workflow,
+)
 from gpurep.errors import InputError
 from gpurep.version import __version__
 
@@ -17,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for _module in (workflow, stores, clustering, learning, matching, motifs, simulation):
+for _module in (workflow, stores, clustering, learning, explaining, matching, motifs, simulation):
     app.add_typer(_module.commands)
 app.add_typer(grs.commands, name="grs")
 

@@ -8,6 +8,8 @@ import typer
 import gpurep
 from gpurep.cli import options
 from gpurep.cli.clustering import MinSubjects, Threshold
+from gpurep.cli.explaining import Known, MaxMismatches, print_findings
+from gpurep.cli.filters import Isotype, Locus, MinReads, Where, parse_filters
 from gpurep.cli.learning import verdict
 from gpurep.cli.motifs import print_families
 from gpurep.cli.options import BackendName
@@ -32,14 +34,23 @@ def run(
     holdouts: Annotated[int | None, typer.Option(min=1, help="Holdouts.  [default: 100]")] = None,
     permutations: Annotated[int, typer.Option(min=0, help="For p-values; 0 skips them.")] = 199,
     motifs: Annotated[bool, typer.Option(help="Search for motifs, the slowest step.")] = True,
+    known: Known = None,
+    max_mismatches: MaxMismatches = 1,
+    locus: Locus = None,
+    isotype: Isotype = None,
+    min_reads: MinReads = 0,
+    where: Where = None,
     seed: options.Seed = 0,
     backend: options.Backend = BackendName.auto,
     threads: options.Threads = None,
     force: options.Force = False,
 ) -> None:
-    """Import a cohort, and run every analysis that applies."""
-    _print_study(gpurep.run(**locals()))
-    print(f"\nWrote {output}")
+    """Import a cohort, run every analysis that applies, and write a report."""
+    arguments = dict(locals())
+    chosen = {name: arguments.pop(name) for name in ("locus", "isotype", "min_reads", "where")}
+    study = gpurep.run(**arguments, filters=parse_filters(**chosen))
+    _print_study(study)
+    print(f"\nOpen {study.folder / 'report.html'}")
 
 
 @commands.command()
@@ -53,7 +64,9 @@ def demo(
     """Analyse a small simulated cohort, and show the planted answers beside the results."""
     result = gpurep.demo(output, seed=seed, backend=backend, threads=threads, force=force)
     _print_study(result.study)
-    print(f"\n{result.answers.to_string(index=False)}\n\nWrote {output}")
+    print(
+        f"\n{result.answers.to_string(index=False)}\n\nOpen {result.study.folder / 'report.html'}"
+    )
 
 
 @commands.command()
@@ -72,6 +85,10 @@ def _print_study(study: "Study") -> None:
     print(f"{len(study.clusters.cluster_table):,} clusters")
     if study.classification:
         print(verdict(study.classification.summary))
+    if study.explanation:
+        if study.explanation.summary["caution"]:
+            print(study.explanation.summary["caution"])
+        print_findings(study.explanation)
     if study.motifs:
         print_families(study.motifs)
     for name, reason in study.skipped.items():

@@ -85,12 +85,21 @@ class Questions:
             raise InputError(f"seed is {self.seed}; give 0 or more.")
 
 
+def is_tested(summary: dict[str, Any]) -> bool:
+    """Whether `classify` ran enough permutations to be able to show a signal."""
+    return 1 / (summary["permutations"] + 1) <= ALPHA
+
+
+def beats_chance(summary: dict[str, Any]) -> bool:
+    return is_tested(summary) and summary["p_value"] <= ALPHA and summary["auc"] > 0.5
+
+
 def caution(summary: dict[str, Any]) -> str | None:
     """What to say first, unless `classify`'s summary shows that the model beats chance."""
     auc, p_value = f"AUC {summary['auc']:.2f}", summary["p_value"]
-    if p_value is not None and p_value <= ALPHA and summary["auc"] > 0.5:
+    if beats_chance(summary):
         return None
-    if 1 / (summary["permutations"] + 1) > ALPHA:
+    if not is_tested(summary):
         return (
             f"The model ({auc}) was tested on too few permutations to tell it from chance, so "
             "its features may mean little."

@@ -16,6 +16,7 @@ from gpurep.io.arrays import ragged
 
 TOP_CLUSTERS = 100
 LENGTHS = (2, 3, 4, 5)
+LEAST_SPREAD = 0.1
 CONJOINT_CLASSES = ("AGV", "ILFP", "YMTS", "HNQW", "RK", "DE", "C")  # Shen 2007
 ALPHABETS = {
     "nucleotides": tuple("ACGT"),
@@ -62,7 +63,8 @@ def sides(
     order = np.lexsort([-weights, -np.sign(weights) * clusters["selected"]])
     yield ends(order[usable[order]], weights, most)
     lean = np.zeros(len(clusters))
-    for listed, lean[rankings.clusters] in zip(rankings.among(usable), rankings.z, strict=True):
+    for listed, z in zip(rankings.among(usable), rankings.z, strict=True):
+        lean[rankings.clusters] = z
         yield ends(listed, lean, most)
 
 
@@ -92,7 +94,7 @@ def enriched_kmers(
     clusters: pd.DataFrame, nucleotides: np.ndarray, rankings: Rankings
 ) -> pd.DataFrame:
     """One row for each k-mer of the length-matched top clusters' CDR3s."""
-    tables, largest = [], np.zeros(len(rankings.z))
+    tables, largest = [], np.full(len(rankings.z), -np.inf)
     spelled = np.array([bool(text) and not text.strip("ACGT") for text in nucleotides], bool)
     residues = clusters["consensus"].to_numpy(object)
     for sequences, usable, trim, alphabets in (
@@ -105,8 +107,10 @@ def enriched_kmers(
         for alphabet, k in ((alphabet, k) for alphabet in alphabets for k in LENGTHS):
             found = windows(sequences[used], ALPHABETS[alphabet], k, trim)
             table, strongest = _compared(found, chosen, ALPHABETS[alphabet])
-            tables.append(table.assign(alphabet=alphabet, k=k))
-            largest = np.maximum(largest, strongest)
+            # Chance reaches further in some alphabets, so each is put on its own scale.
+            mean, spread = strongest.mean(), strongest.std() + LEAST_SPREAD
+            tables.append(table.assign(alphabet=alphabet, k=k, z=(table["z"] - mean) / spread))
+            largest = np.maximum(largest, (strongest - mean) / spread)
     table = pd.concat(tables or [pd.DataFrame(columns=[*COLUMNS, "z"])], ignore_index=True)
     table = table.assign(p_adjusted=adjusted_p(table["z"].to_numpy(float), largest))
     table["significant"] = (table["fdr"] < ALPHA) & (table["p_adjusted"] <= ALPHA + 1e-9)

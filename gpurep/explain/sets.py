@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.stats import halfnorm, rankdata
 
 from gpurep.explain.calibration import ALPHA, Rankings, adjusted_p
 from gpurep.explain.stability import ATTRIBUTES, steady
@@ -66,7 +67,10 @@ def enriched_sets(
     has_genes = (clusters["v_gene"] != "").to_numpy()
     used = clusters[has_genes & (clusters["weight_sum"] != 0)]
     attributes = used[list(ATTRIBUTES)]
-    table = set_enrichment(used["weight_sum"].to_numpy(), attributes, permutations, seed, device)
+    # Weights can differ a thousandfold, and one cluster would then decide its set's score.
+    weights = steady(used["weight_sum"])
+    importance = np.sign(weights) * halfnorm.ppf(rankdata(np.abs(weights)) / (len(used) + 1))
+    table = set_enrichment(importance, attributes, permutations, seed, device)
     if table.empty:
         return table.assign(p_adjusted=1.0, significant=False)
     checked = _on_permuted_labels(clusters, has_genes, rankings, device)

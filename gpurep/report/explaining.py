@@ -60,9 +60,10 @@ def explain(
             from gpurep.report.pages import write_explanation  # Matplotlib is slow to import
 
             told.write(folder)
-            write_explanation(folder / REPORT, findings, told)
-            settings = {"max_mismatches": max_mismatches, "bags": bags, "seed": seed}
-            write_provenance(folder, "explain", settings | {"permutations": permutations}, inputs)
+            settings: dict = {"permutations": permutations, "bags": bags, "seed": seed}
+            settings |= {"known": known, "max_mismatches": max_mismatches} if known else {}
+            write_explanation(folder / REPORT, findings, told, settings)
+            write_provenance(folder, "explain", settings, inputs)
     return told
 
 

@@ -42,6 +42,7 @@ class Table:
     frame: pd.DataFrame
     file: str = ""
     folded: bool = False
+    half: bool = False  # of the page's width
 
     @property
     def numeric(self) -> list[bool]:

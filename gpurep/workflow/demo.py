@@ -1,12 +1,13 @@
 """The `demo` command: `run` on a small simulated cohort, beside the planted answers."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from gpurep.backend import Backend
-from gpurep.io.output import AnyPath
+from gpurep.io.output import PROVENANCE, AnyPath, recorded_paths
 from gpurep.motifs.matching import match
 from gpurep.simulate import simulate
 from gpurep.workflow.study import Study, run
@@ -37,7 +38,11 @@ def demo(
     threads: int | None = None,
     force: bool = False,
 ) -> Demo:
-    """Simulate a cohort into `output`/cohort, and analyse it into `output`/results."""
+    """Simulate a cohort into `output`/cohort, and analyse it into `output`/results.
+
+    An earlier demo in `output` is replaced; anything else there needs `force`.
+    """
+    force = force or _holds_a_demo(Path(output))
     cohort = simulate(Path(output, "cohort"), seed=seed, threads=threads, force=force, **COHORT)
     study = run(
         cohort.sheet,
@@ -48,14 +53,13 @@ def demo(
         threads=threads,
         force=force,
     )
-    shared = study.clusters.members.merge(study.clusters.clusters[["cluster_id", "subjects"]])
-    shared = shared.set_index(["v_gene", "j_gene", "junction_aa"])
+    assert study.explanation is not None  # the cohort is large enough to classify
+    members = study.explanation.members.merge(study.explanation.clusters)
     rows = []
     for planted in cohort.truth["clusters"]:
-        key = planted["v_gene"], planted["j_gene"], planted["junction_aa"]
-        found = (
-            "cluster {}, in {} subjects".format(*shared.loc[key]) if key in shared.index else "no"
-        )
+        found = "no"
+        for cluster in members[members["junction_aa"] == planted["junction_aa"]][:1].itertuples():
+            found = f"the model's cluster {cluster.rank}, in {cluster.cases} cases"
         rows.append((planted["junction_aa"], len(planted["samples"]), found))
 
     motif = cohort.truth["motif"]
@@ -66,3 +70,17 @@ def demo(
             break
     rows.append((motif["motif"], len(motif["reads"]), found))
     return Demo(study, pd.DataFrame(rows, columns=["planted", "cases", "found"]))
+
+
+def _holds_a_demo(output: Path) -> bool:
+    """Whether the cohort there has the demo's settings, and the results are of that cohort."""
+    cohort, results = output / "cohort", output / "results"
+    try:
+        settings = json.loads((cohort / PROVENANCE).read_bytes())["settings"]
+        if results.exists():
+            sheet = json.loads((results / PROVENANCE).read_bytes())["inputs"][0]
+            if recorded_paths(results, sheet)[0].resolve().parent != cohort.resolve():
+                return False
+    except (OSError, ValueError, KeyError):
+        return False
+    return COHORT.items() <= settings.items()

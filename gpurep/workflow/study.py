@@ -1,36 +1,72 @@
-"""The `run` command: from a sample sheet to every analysis that applies."""
+"""The `run` command: from a sample sheet to every analysis that applies, and a report."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from numbers import Integral
 from pathlib import Path
-from typing import Any
 
 from gpurep.backend import Backend, resolve
 from gpurep.clustering import Clusters, cluster
 from gpurep.clustering.linkage import check_threshold
 from gpurep.cohort.contrast import contrast
 from gpurep.errors import InputError
+from gpurep.explain.explanation import Explanation, Questions, explanation_of
+from gpurep.explain.findings import Findings
 from gpurep.io.output import AnyPath, output_folder, write_provenance, write_table
 from gpurep.learn import classify
 from gpurep.learn.result import Classification
 from gpurep.motifs import search
+from gpurep.motifs.junctions import KnownJunctions
+from gpurep.motifs.settings import LEAST_PERMUTATIONS
 from gpurep.progress import log
+from gpurep.report.explaining import REPORT
+from gpurep.report.pages import write_study
 from gpurep.store import Filters, Store, import_, info
 
 STORE = "store.h5"
 CORE_SECONDS_A_ROW = 5e-5
+MOST_HOLDOUTS, MOST_PERMUTATIONS = 100_000, 9999
 
 
 @dataclass(frozen=True)
 class Study:
     """The results of `run`. An analysis that did not apply is None, and `skipped` says why."""
 
+    folder: Path
     store: Store
     clusters: Clusters
     classification: Classification | None
+    explanation: Explanation | None
     motifs: search.MotifSearch | None
+    skipped: dict[str, str]
+    seconds: dict[str, float]
+
+
+@dataclass
+class _Steps:
+    """Times each step, and notes those that do not apply to the cohort."""
+
+    seconds: dict[str, float] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
+
+    @contextmanager
+    def step(self, name: str, optional_for: Store | None = None) -> Iterator[None]:
+        log.info("Running %s", name)
+        started = time.perf_counter()
+        try:
+            yield
+        except InputError as error:
+            # Settings were checked first, so what is left is the cohort's doing, or the disk's.
+            if optional_for is None or isinstance(error.__cause__, OSError):
+                raise
+            reason = str(error).replace(str(optional_for.path), STORE).removeprefix(f"{STORE}: ")
+            self.skipped[name] = reason[0].upper() + reason[1:]
+            log.warning("Skipped %s: %s", name, reason)
+        else:
+            self.seconds[name] = round(time.perf_counter() - started, 2)
 
 
 def run(
@@ -46,58 +82,80 @@ def run(
     holdouts: int | None = None,
     permutations: int = 199,
     motifs: bool = True,
+    known: AnyPath | None = None,
+    max_mismatches: int = 1,
     seed: int = 0,
     backend: Backend = "auto",
     threads: int | None = None,
     force: bool = False,
 ) -> Study:
-    """Import a cohort, then cluster it, classify it and search it for motifs.
+    """Import a cohort; cluster, classify and explain it; search it for motifs; and report.
 
-    `output` gets `store.h5`, `samples.tsv`, `summary.json`, and the folders that `cluster`,
-    `classify` and `motifs` write. The other parameters are theirs and `import_`'s.
+    `output` gets `report.html` and its `figures`, `store.h5`, `samples.tsv`, `summary.json`, and a
+    folder for each analysis. The other parameters are the analyses' and `import_`'s.
 
     Parameters
     ----------
     filters
         Applied to every analysis; the store keeps all reads.
+    permutations
+        For the classifier and the motif search, which raises a number below 39, but not 0, to 39.
     motifs
         Whether to search for motifs, which is the slowest step on whole reads.
     """
-    check_threshold(threshold)
-    with output_folder(output, force=force, inputs=[sheet]) as folder:
-        log.info("Importing %s", sheet)
-        store = import_(sheet, folder / STORE, species=species, threads=threads)
-        store = store.select(filters or Filters())
-        contrast(store, case, control)  # refuse an unknown label before any long work
-        write_table(info(store), folder / "samples.tsv")
+    _check_settings(threshold, min_subjects, holdouts, permutations)
+    junctions = KnownJunctions.read(known, max_mismatches) if known else None
+    questions, filters = Questions(known=junctions, seed=seed), filters or Filters()
+    resolve("cpu" if backend == "auto" else backend, threads)
+    inputs, steps = [sheet, *([known] if known else [])], _Steps()
+    with output_folder(output, force=force, inputs=inputs) as folder:
+        with steps.step("import"):
+            store = import_(sheet, folder / STORE, species=species, threads=threads).select(filters)
+            design = contrast(store, case, control)  # refuse an unknown label before long work
+            write_table(info(store), folder / "samples.tsv")
         cost = CORE_SECONDS_A_ROW * store.samples["rows"].sum()
-        device, skipped = resolve(backend, threads, core_seconds=cost), {}
+        device = resolve(backend, threads, core_seconds=cost)
+        shared: dict = {"control": control, "seed": seed, "backend": device, "threads": threads}
+        classified = told = found = None
+        with steps.step("cluster"):
+            clustering: dict = {"threshold": threshold, "min_subjects": min_subjects}
+            clusters = cluster(store, output=folder / "cluster", backend=device, **clustering)
+        with steps.step("classify", optional_for=store):
+            testing: dict = {"holdouts": holdouts, "permutations": permutations}
+            classified = classify(store, case, output=folder / "classify", **testing, **shared)
+        if classified:
+            with steps.step("explain"):
+                told = explanation_of(Findings.of(classified, design.store), questions, device)
+                (folder / "explain").mkdir()
+                told.write(folder / "explain")
+        if motifs:
+            with steps.step("motifs", optional_for=store):
+                shared["permutations"] = permutations and max(permutations, LEAST_PERMUTATIONS)
+                found = search.motifs(store, case, output=folder / "motifs", **shared)
 
-        def attempt(name: str, analysis: Callable[..., Any], **options: Any) -> Any:
-            log.info("Running %s", name)
-            try:
-                shared = {"control": control, "seed": seed, "backend": device, "threads": threads}
-                return analysis(store, case, output=folder / name, **shared, **options)
-            except InputError as error:
-                skipped[name] = str(error).replace(str(store.path), str(Path(output, STORE)))
-                log.warning("Skipped %s: %s", name, skipped[name])
-                return None
-
-        log.info("Running cluster")
-        clusters = cluster(
-            store,
-            threshold=threshold,
-            min_subjects=min_subjects,
-            output=folder / "cluster",
-            backend=device,
-        )
-        classification = attempt("classify", classify, holdouts=holdouts, permutations=permutations)
-        found = attempt("motifs", search.motifs, permutations=permutations) if motifs else None
-        study = Study(store, clusters, classification, found, skipped)
+        study = Study(Path(output), store, clusters, classified, told, found, **vars(steps))
+        settings = {"case": design.case, "control": control, "species": species}
+        settings |= {name: value for name, value in asdict(filters).items() if value}
+        settings |= clustering | testing | {"motifs": motifs, "seed": seed, "backend": device.name}
+        settings |= {"known": known, "max_mismatches": max_mismatches} if known else {}
+        with steps.step("report"):
+            write_study(folder / REPORT, study, design, settings, device)
         _write_summary(study, folder)
-        settings = {"case": case, "control": control, "species": species, "seed": seed}
-        write_provenance(folder, "run", settings, [sheet, store])
-    return replace(study, store=Store(Path(output, STORE)).select(store.filters))
+        write_provenance(folder, "run", settings, [*inputs, store])
+    return replace(study, store=Store(Path(output, STORE)).select(filters))
+
+
+def _check_settings(
+    threshold: float, min_subjects: int, holdouts: int | None, permutations: int
+) -> None:
+    check_threshold(threshold)
+    for name, value, least, most in (
+        ("min_subjects", min_subjects, 1, 10**6),
+        ("holdouts", 1 if holdouts is None else holdouts, 1, MOST_HOLDOUTS),
+        ("permutations", permutations, 0, MOST_PERMUTATIONS),
+    ):
+        if not (isinstance(value, Integral) and least <= int(value) <= most):
+            raise InputError(f"{name} is {value}; give a whole number from {least} to {most:,}.")
 
 
 def _write_summary(study: Study, folder: Path) -> None:
@@ -106,6 +164,7 @@ def _write_summary(study: Study, folder: Path) -> None:
         "clusters": len(study.clusters.cluster_table),
         "significant_motif_families": study.motifs and study.motifs.summary["significant_families"],
         "skipped": study.skipped,
+        "seconds": study.seconds,
     }
     text = json.dumps(summary, indent=2, ensure_ascii=False)
     (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
