@@ -29,24 +29,25 @@ def classify(
     covariates: Covariates = None,
     holdouts: Annotated[
         int | None,
-        typer.Option(min=1, help="Holdouts of 20%.  [default: 100; 1,000 with the preset]"),
+        typer.Option(min=1, help="Holdouts of 20%.  [default: 100; 1,000 with shemesh]"),
     ] = None,
     permutations: Annotated[
         int, typer.Option(min=0, help="Permutations for the p-value; 0 skips the test.")
     ] = 199,
     preset: Annotated[
-        str | None, typer.Option(metavar="shemesh", help="The pipeline of Shemesh 2021.")
+        str | None,
+        typer.Option(metavar="shemesh|mil", help="The pipeline of Shemesh 2021, or its 3-mer MIL."),
     ] = None,
     depth: Annotated[
         str | None,
         typer.Option(
             metavar="equal|raw|N",
-            help="Reads used from each sample.  [default: equal; raw with the preset]",
+            help="Reads used from each sample.  [default: equal; raw with shemesh]",
         ),
     ] = None,
     keep: Annotated[
         str | None,
-        typer.Option(metavar="N|cv", help="Features left by the preset.  [default: 300]"),
+        typer.Option(metavar="N|cv", help="Features left by shemesh.  [default: 300]"),
     ] = None,
     solver: Annotated[
         str, typer.Option(metavar="auto|native|cuml", help="What does the final fit.")

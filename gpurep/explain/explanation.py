@@ -25,7 +25,7 @@ from gpurep.progress import stage
 from gpurep_kernels.device import Device
 
 BAGS = ("clusters", "repertoires")
-TOP_CLUSTERS = 30  # whose members and carriers are listed
+TOP_CLUSTERS = 6, 30  # the fewest and most whose members and carriers are listed
 MOST_PERMUTATIONS = 100_000
 
 
@@ -122,6 +122,7 @@ def explanation_of(findings: Findings, questions: Questions, device: Device) -> 
         advance(1)
         kmers = enriched_kmers(clusters, found.nucleotides(findings.store), rankings)
         advance(1)
+        mil: instances.Result | None
         if questions.bags == "repertoires" or (clusters.empty and not questions.bags):
             # Pooling is not linear, so only a real draw hides depth from it.
             drawn = replace(preparation, draw=True).equalize(X, device)
@@ -145,7 +146,7 @@ def explanation_of(findings: Findings, questions: Questions, device: Device) -> 
         "mil": mil[0] if mil else None,
     }
     clusters = clusters.sort_values("rank")
-    top = clusters[:TOP_CLUSTERS]
+    top = clusters[: np.clip((clusters["selected"] > 0).sum(), *TOP_CLUSTERS)]
     members = found.members.merge(top["rank"], left_on="cluster", right_index=True)
     return Explanation(
         summary,

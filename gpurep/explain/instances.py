@@ -9,12 +9,12 @@ from scipy import sparse
 
 from gpurep.cohort.contrast import Contrast
 from gpurep.cohort.permutation import permuted_labels
-from gpurep.explain.bags import Bags
 from gpurep.explain.calibration import ALPHA, Rankings
 from gpurep.explain.kmers import ALPHABETS, sides, windows
-from gpurep.explain.placed import PlacedKmerEncoder, instances_named
 from gpurep.features import Repertoires
 from gpurep.features.kmers import FACTOR_NAMES, RESIDUES
+from gpurep.features.placed import PlacedKmerEncoder, instances_named
+from gpurep.learn.bags import Bags
 from gpurep.learn.metrics import DECIMALS
 from gpurep.learn.splits import FOLDS, holdout_roles
 from gpurep_kernels.cpu import CpuDevice

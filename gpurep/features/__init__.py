@@ -4,6 +4,7 @@ from gpurep.features.annotations import AnnotationEncoder
 from gpurep.features.clusters import ClusterEncoder
 from gpurep.features.depth import EqualDepth
 from gpurep.features.kmers import AtchleyEncoder, KmerEncoder
+from gpurep.features.placed import PlacedKmerEncoder
 from gpurep.features.repertoires import Repertoires
 
 __all__ = [
@@ -12,5 +13,6 @@ __all__ = [
     "ClusterEncoder",
     "EqualDepth",
     "KmerEncoder",
+    "PlacedKmerEncoder",
     "Repertoires",
 ]

@@ -28,11 +28,11 @@ from gpurep.learn.training import LEAST_SUBJECTS, Training, selection_of
 from gpurep.progress import log
 from gpurep.store import Store, open_store
 
-HOLDOUTS = {"default": 100, "shemesh": 1000}
+HOLDOUTS = {"default": 100, "shemesh": 1000, "mil": 100}
 MOST_FITS = 1_000_000
 # Rough costs on one core, for choosing a backend.
 CORE_SECONDS_A_ROW = 8e-6
-CORE_SECONDS_A_SAMPLE_AND_FIT = {"default": 1.5e-5, "shemesh": 5e-4}
+CORE_SECONDS_A_SAMPLE_AND_FIT = {"default": 1.5e-5, "shemesh": 5e-4, "mil": 2e-4}
 CONFOUNDING_AUC = 0.75
 
 
@@ -71,7 +71,8 @@ def classify(
     permutations
         Times to repeat everything on permuted labels, for `p_value`; 0 skips the test.
     preset
-        ``"shemesh"`` for the pipeline of Shemesh 2021.
+        ``"shemesh"`` for the pipeline of Shemesh 2021, or ``"mil"`` for multiple-instance
+        learning on 3-mers.
     depth
         ``"equal"`` draws as many reads from each sample as the shallowest has, a number draws
         that many, and ``"raw"`` uses all. The default is equal, or raw with the paper's preset.
@@ -111,11 +112,11 @@ def classify(
         design = _narrowed(design, reasons == "")
         _check_subjects(design, left_out)
 
-        training = Training.on(X, preparation, selection, device)
+        training = Training.on(X, preparation, selection, device, preset)
         learner = training.learner
         if known is not None:
             table, name = known[reasons == ""], name_of(covariates)
-            learner = AdjustedLearner(learner, table, name, design.is_case, selection is None)
+            learner = AdjustedLearner(learner, table, name, design.is_case, preset == "default")
         result = _evaluate(training, learner, design, holdouts, permutations, test_holdouts, solver)
         result.summary.update(preset=preset, left_out=left_out)
         _warn_of_confounders(result.summary)
@@ -230,6 +231,8 @@ def _comparison(
     """The scores of each (chain, representation); the model's own come first."""
     chains = training.preparation.chains
     whole = chains[0] if len(chains) == 1 else "both"
+    if training.preset == "mil":
+        return {(whole, "mil"): real.scores}
     if training.selection is None:
         return {(whole, "combined"): real.scores, **dict(sorted(real.parts.items()))}
     found = {(whole, "clusters"): real.scores}

@@ -84,7 +84,7 @@ class RepertoireClassifier(_Binary):
         preparation, X, reasons = prepare(X, preset, self.depth, self.seed, Filters())
         is_case = self._cases(np.asarray(y)[reasons == ""])
         labels = str(self.classes_[0]), str(self.classes_[1])
-        training = Training.on(X, preparation, selection, device)
+        training = Training.on(X, preparation, selection, device, preset)
         self.model_ = training.model(is_case, labels, choose_solver(self.solver, device))
         return self
 

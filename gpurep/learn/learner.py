@@ -33,12 +33,13 @@ class Fits:
 
 @dataclass(frozen=True)
 class Linear:
-    """The model of all samples."""
+    """The model of all samples. See `Model` for `pooling`."""
 
     weights: np.ndarray
     intercept: float
     solver: str
     of_drawn_reads: bool = False
+    pooling: float | None = None
 
 
 class Learner(ABC):

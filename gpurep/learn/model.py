@@ -15,6 +15,7 @@ from gpurep.features import (
     AtchleyEncoder,
     ClusterEncoder,
     KmerEncoder,
+    PlacedKmerEncoder,
     Repertoires,
 )
 from gpurep.features.covariates import Covariate
@@ -27,12 +28,13 @@ from gpurep.progress import log
 from gpurep.store.hdf5 import create_versioned, open_versioned
 from gpurep_kernels.device import Device
 
-KIND, VERSION = "model", 2
+KIND, VERSION = "model", 3
 ENCODERS = {
     "annotations": AnnotationEncoder,
     "atchley": AtchleyEncoder,
     "clusters": ClusterEncoder,
     "kmers": KmerEncoder,
+    "placed_kmers": PlacedKmerEncoder,
 }
 # A block is missing from new samples if they have under this share of its common features.
 FOUND_SHARE = 0.1
@@ -67,6 +69,7 @@ class Model:
     intercept: float
     solver: str
     adjustment: Adjustment | None = None  # for covariates
+    pooling: float | None = None  # with instances, the score is this x the log of the terms' sum
 
     def __repr__(self) -> str:
         return f"Model({self.labels[1]!r} against {self.labels[0]!r})"
@@ -98,6 +101,8 @@ class Model:
         parts = [term.block.on(device).encoder.transform(X) for term in self.terms]
         self._check_overlap(parts)
         total = sum(part @ term.weights for part, term in zip(parts, self.terms, strict=True))
+        if self.pooling is not None:
+            total = self.pooling * np.log(np.maximum(total, 1e-300))
         return np.where(usable, total + self.intercept, np.nan)
 
     def _check_overlap(self, parts: list[sparse.csr_array]) -> None:
@@ -128,6 +133,7 @@ class Model:
                 "intercept": self.intercept,
                 "solver": self.solver,
                 "adjustment": self.adjustment and asdict(self.adjustment),
+                "pooling": self.pooling,
                 "terms": [_save_term(file, str(i), term) for i, term in enumerate(self.terms)],
             }
             _save_array(file, "settings", np.frombuffer(json.dumps(settings).encode(), np.uint8))
@@ -144,6 +150,7 @@ class Model:
                 settings["intercept"],
                 settings["solver"],
                 _load_adjustment(settings.get("adjustment")),
+                settings.get("pooling"),
             )
 
 

@@ -13,12 +13,13 @@ from gpurep.features import (
     AtchleyEncoder,
     ClusterEncoder,
     KmerEncoder,
+    PlacedKmerEncoder,
     Repertoires,
 )
 from gpurep.features.encoder import Encoder
 from gpurep_kernels.device import Device
 
-PRESETS = ("default", "shemesh")
+PRESETS = ("default", "shemesh", "mil")
 SHEMESH_CLUSTERS = ((0.15, 7), (0.25, 10), (0.6, 20))  # threshold and subjects
 SHEMESH_ISOTYPES = ("IGHM", "IGHD")
 SHEMESH_MIN_READS = 2000
@@ -57,14 +58,20 @@ class Block:
 def preset_name(preset: str | None) -> str:
     name = (preset or "default").strip().lower()
     if name not in PRESETS:
-        raise InputError(f'preset is "{preset}"; give shemesh, or leave it out.')
+        raise InputError(f'preset is "{preset}"; give shemesh or mil, or leave it out.')
     return name
 
 
 def blocks_of(preset: str, chains: tuple[str, ...], X: Repertoires, device: Device) -> list[Block]:
     """The preset's blocks, not yet fitted."""
-    make = _shemesh if preset == "shemesh" else partial(_default, X)
+    make = (
+        partial(_default, X) if preset == "default" else _shemesh if preset == "shemesh" else _mil
+    )
     return [block for chain in chains for block in make(chain=chain, backend=device)]
+
+
+def _mil(**shared: Any) -> list[Block]:
+    return [Block("mil", PlacedKmerEncoder(unit="rows", **shared))]
 
 
 def _shemesh(**shared: Any) -> list[Block]:

@@ -95,7 +95,7 @@ class StackingLearner(Learner):
         fits = Fits(combined * slopes + intercepts)
         if describe:
             fits.weights = _feature_weights(experts, factors * slopes)[0]
-            fits.selected = _largest(fits.weights * self.features.deviations)
+            fits.selected = largest(fits.weights * self.features.deviations)
             for name, group in self._groups(experts).items():
                 alone = _blend(group, roles)[1]
                 slopes, intercepts = _calibrate(alone, roles)
@@ -164,7 +164,7 @@ def _feature_weights(experts: list[Experts], factors: np.ndarray) -> tuple[np.nd
     return weights, offset[:, 0] + sum((part * each.offsets).sum(axis=1) for part, each in pairs)
 
 
-def _largest(weights: np.ndarray) -> np.ndarray:
+def largest(weights: np.ndarray) -> np.ndarray:
     """Which weights carry `SELECTED_SHARE` of each row's sum of squares, within `MOST_SELECTED`."""
     squares = np.square(weights)
     ranked = -np.sort(-squares, axis=1)[:, :MOST_SELECTED]

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpurep.errors import InputError
 from gpurep.features import Repertoires
+from gpurep.learn.bags import BagLearner
 from gpurep.learn.depth_guard import DepthGuard
 from gpurep.learn.elimination import EliminationLearner, Selection
 from gpurep.learn.learner import Learner
@@ -22,7 +23,7 @@ COMMON_SHARE = 0.25  # of each class's subjects; any like cohort should have suc
 
 
 def selection_of(preset: str, keep: int | str | None, seed: int) -> Selection | None:
-    """The settings of the paper's pipeline, or None for the default model."""
+    """The settings of the paper's pipeline, or None for the other models."""
     if seed < 0:
         raise InputError(f"seed is {seed}; give 0 or more.")
     if preset == "shemesh":
@@ -41,15 +42,20 @@ class Training:
     selection: Selection | None
     everything: FeatureMatrix
     device: Device
+    preset: str
 
     @classmethod
     def on(
-        cls, X: Repertoires, preparation: Preparation, selection: Selection | None, device: Device
+        cls,
+        X: Repertoires,
+        preparation: Preparation,
+        selection: Selection | None,
+        device: Device,
+        preset: str,
     ) -> "Training":
-        preset = "shemesh" if selection else "default"
         blocks = blocks_of(preset, preparation.chains, X, device)
         matrix = FeatureMatrix.fit(blocks, preparation.equalize(X, device))
-        return cls(X, preparation, selection, matrix, device)
+        return cls(X, preparation, selection, matrix, device, preset)
 
     @cached_property
     def features(self) -> FeatureMatrix:
@@ -74,6 +80,8 @@ class Training:
         return DepthGuard(learner, self.learner_of(self.features.of(drawn)), depths)
 
     def learner_of(self, features: FeatureMatrix) -> Learner:
+        if self.preset == "mil":
+            return BagLearner(features, self.device)
         if self.selection is None:
             return StackingLearner(features, self.device)
         least = features.for_each_feature([block.least for block in features.blocks])
@@ -95,4 +103,11 @@ class Training:
             for block, part, weights, is_common in zip(features.blocks, *columns, strict=True)
         ]
         preparation = replace(self.preparation, draw=self.preparation.draw or linear.of_drawn_reads)
-        return Model(labels, preparation, terms, float(linear.intercept), linear.solver)
+        return Model(
+            labels,
+            preparation,
+            terms,
+            float(linear.intercept),
+            linear.solver,
+            pooling=linear.pooling,
+        )

@@ -50,7 +50,7 @@ def training(request, planted, cpu):
     preparation, X, _ = prepare(X, preset, None, 0, Filters(min_reads=1))
     design = contrast(planted[0], "case")
     roles = holdout_roles(design, design.is_case[None], 10, seed=0)
-    return Training.on(X, preparation, request.param, cpu), roles
+    return Training.on(X, preparation, request.param, cpu, preset), roles
 
 
 def test_a_fit_does_not_depend_on_its_lot(training):

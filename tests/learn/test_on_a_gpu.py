@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(SIMULATED, reason="there is no GPU")
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"preset": "shemesh"}, {"preset": "shemesh", "keep": "cv"}]
+    "options", [{}, {"preset": "shemesh"}, {"preset": "shemesh", "keep": "cv"}, {"preset": "mil"}]
 )
 def test_a_gpu_gives_the_cpus_result(tmp_path, cpu, gpu, options):
     store, _ = simulated_store(tmp_path, cases=20, controls=20, reads=8000, carriers=0.3)

@@ -75,7 +75,7 @@ def test_other_files_and_newer_models_are_refused(classified, tmp_path):
         gpurep.predict(copy, fresh)
 
 
-@pytest.mark.parametrize("name", ["model-v1", "model-v1-drawn", "model-v2"])
+@pytest.mark.parametrize("name", ["model-v1", "model-v1-drawn", "model-v2", "model-v3"])
 def test_models_of_every_version_give_the_probabilities_that_they_gave(tmp_path, name):
     store = gpurep.import_(SAVED / "reads.tsv", tmp_path / "store.h5")
     expected = pd.read_csv(SAVED / f"{name}.tsv", sep="\t")["probability"]

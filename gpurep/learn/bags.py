@@ -1,21 +1,27 @@
 """Multiple-instance logistic regression on the Atchley factors of 3-mers (Ostmeyer 2017)."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from gpurep.explain.placed import RESIDUE_FACTORS
+from gpurep.errors import InputError
+from gpurep.features.placed import RESIDUE_FACTORS, instances_named
+from gpurep.learn.learner import Fits, Learner, Linear
+from gpurep.learn.matrix import FeatureMatrix
 from gpurep.learn.solver import newton
-from gpurep.learn.stacking import LEAST_SLOPE, class_weights
+from gpurep.learn.stacking import LEAST_SLOPE, class_weights, largest
 from gpurep_kernels.device import Device
 from gpurep_kernels.explaining.pooling import descend
 
 SINGLED_OUT = 2  # instances from which a fit starts, beside the mean difference of the classes
 CELLS_AT_ONCE = {"cpu": 1 << 18, "gpu": 1 << 26}  # instances x fits
+_libraries = cache(ThreadpoolController)
 
 
 class Fitted(NamedTuple):
@@ -33,7 +39,7 @@ class Bags:
     Parameters
     ----------
     shares
-        Bags x instances; rows add up to 1. Only a CPU takes a sparse matrix.
+        Bags x instances; rows have one sum. Only a CPU takes a sparse matrix.
     residues, positions
         Each instance's three rows of `RESIDUE_FACTORS`, and its place from -1 to 1.
     """
@@ -52,9 +58,12 @@ class Bags:
         """For each row of `roles`, the start that ends with the least training loss."""
         cells = len(self.factors) * (1 + SINGLED_OUT)
         size = max(1, CELLS_AT_ONCE[self.device.name] // cells)
-        with threadpool_limits(1):  # the matrices are too thin for more threads to pay
-            lots = [self._best(roles[first : first + size]) for first in range(0, len(roles), size)]
-        weights, scores = map(np.concatenate, zip(*lots, strict=True))
+        lots = (roles[first : first + size] for first in range(0, len(roles), size))
+        # The matrices are too thin to share among threads, so each takes whole lots.
+        threads = getattr(self.device, "threads", 1)
+        with _libraries().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+            found = list((pool.map if threads > 1 else map)(self._best, lots))
+        weights, scores = map(np.concatenate, zip(*found, strict=True))
         parts = class_weights(roles)
         means = np.average(scores, axis=1, weights=parts)[:, None]
         spreads = np.sqrt(np.average((scores - means) ** 2, axis=1, weights=parts))[:, None] + 1e-9
@@ -83,6 +92,41 @@ class Bags:
         leading = np.argsort(-evidence, axis=1, kind="stable")[:, :SINGLED_OUT]
         narrow = _singling_out()[self.residues[leading]].reshape(*leading.shape, 15)
         return np.concatenate([broad[:, None], np.pad(narrow, ((0, 0), (0, 0), (0, 1)))], axis=1)
+
+
+class BagLearner(Learner):
+    """See `Learner`. Whole samples are the bags, and features are their instances."""
+
+    fits_a_thread = 32
+
+    def __init__(self, features: FeatureMatrix, device: Device) -> None:
+        self.features, self.device, self.width = features, device, features.values.shape[1]
+        names = pd.concat(block.encoder.features_["feature"] for block in features.blocks)
+        if names.empty:
+            raise InputError("No CDR3 is long enough to hold a 3-mer. Leave out --preset.")
+        self.bags = Bags(features.values.toarray(), *instances_named(names), device)
+
+    def fit(self, roles: np.ndarray, *, describe: bool = False) -> Fits:
+        fitted = self.bags.fit(roles)
+        if not describe:
+            return Fits(fitted.log_odds)
+        weights = self._effects(fitted, roles)[0]
+        return Fits(fitted.log_odds, weights, largest(weights * self.features.deviations))
+
+    def fit_all(self, is_case: np.ndarray, solver: str) -> Linear:
+        roles = is_case.astype(np.int8)[None]
+        fitted = self.bags.fit(roles)
+        weights, scales = self._effects(fitted, roles)
+        intercept = fitted.intercepts - fitted.slopes * np.log(scales)
+        return Linear(weights[0], float(intercept[0]), "native", pooling=float(fitted.slopes[0]))
+
+    def _effects(self, fitted: Fitted, roles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Instances' odds, and the scale that makes them slopes of the mean training bag."""
+        odds = np.exp(fitted.weights @ self.bags.factors.T)
+        parts = class_weights(roles)
+        mean_bags = parts @ self.bags.shares / parts.sum(axis=1, keepdims=True)
+        scales = fitted.slopes / (odds * mean_bags).sum(axis=1)
+        return odds * scales[:, None], scales
 
 
 @cache
