@@ -12,6 +12,7 @@ import pandas as pd
 from gpurep.backend import available_threads, find_gpu, resolve
 from gpurep.clustering import self_test as clustering
 from gpurep.explain import self_test as explaining
+from gpurep.grs import self_test as genotypes
 from gpurep.io import cudf_reader
 from gpurep.learn import self_test as learning
 from gpurep.motifs import self_test as motifs
@@ -20,7 +21,9 @@ from gpurep.version import __version__
 from gpurep_kernels.device import Device
 
 Check = Callable[[Device], tuple[np.ndarray, ...]]
-CHECKS: dict[str, Check] = clustering.CHECKS | motifs.CHECKS | learning.CHECKS | explaining.CHECKS
+CHECKS: dict[str, Check] = (
+    clustering.CHECKS | motifs.CHECKS | learning.CHECKS | explaining.CHECKS | genotypes.CHECKS
+)
 RAPIDS_CHECKS = {"cudf": cudf_reader.self_test, "cuml": learning.cuml_self_test}
 LIBRARIES = ("numpy", "numba", "pandas", "pyarrow", "h5py", "sklearn", "numba_cuda", "cupy")
 OK, ABSENT, FAILED = "ok", "absent", "FAILED"
