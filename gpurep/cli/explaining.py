@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import gpurep
 from gpurep.cli import options
 from gpurep.cli.options import BackendName
 
@@ -51,9 +50,10 @@ def explain(
     """Rank a classifier's features, and find what they have in common."""
     arguments = dict(locals())
     from gpurep.explain.findings import classify_folder
+    from gpurep.report import explaining
 
     output = output or classify_folder(folder) / "explain"
-    told = gpurep.explain(arguments.pop("folder"), **arguments | {"output": output})
+    told = explaining.explain(arguments.pop("folder"), **arguments | {"output": output})
     if told.summary["caution"]:
         print(told.summary["caution"])
     shown = told.features[["rank", "feature", "direction", "frequency", "weight_sum"]]

@@ -134,7 +134,7 @@ def run(
                 found = search.motifs(store, case, output=folder / "motifs", **shared)
 
         study = Study(Path(output), store, clusters, classified, told, found, **vars(steps))
-        settings = {"case": design.case, "control": control, "species": species}
+        settings: dict = {"case": design.case, "control": control, "species": species}
         settings |= {name: value for name, value in asdict(filters).items() if value}
         settings |= clustering | testing | {"motifs": motifs, "seed": seed, "backend": device.name}
         settings |= {"known": known, "max_mismatches": max_mismatches} if known else {}

@@ -23,7 +23,9 @@ LEAST_DRAWN = 0.02  # of a position's residues
 @cache
 def _letter(residue: str) -> Path:
     """The letter's outline, stretched over the unit square."""
-    outline = TextPath((0, 0), residue, prop=FontProperties("DejaVu Sans Mono", weight="bold"))
+    outline = TextPath(
+        (0, 0), residue, prop=FontProperties(family="DejaVu Sans Mono", weight="bold")
+    )
     points = outline.vertices[outline.codes != Path.CLOSEPOLY]
     unit = Affine2D().translate(*-points.min(axis=0)).scale(*1 / np.ptp(points, axis=0))
     return Path(unit.transform(outline.vertices), outline.codes)
@@ -62,10 +64,10 @@ def carriers(table: pd.DataFrame) -> Figure:
     for axes, kind in zip(panels, CLASSES, strict=True):
         reads = grid[kind].to_numpy(float)
         reads = np.where(reads > 0, reads, np.nan)
-        shading = {"cmap": "viridis_r", "norm": LogNorm(0.4, most), "interpolation": "none"}
+        shading = {"cmap": "Blues", "norm": LogNorm(0.15, most), "interpolation": "none"}
         image = axes.imshow(reads, aspect="auto", **shading)
         name_ticks(axes.xaxis, grid[kind].columns, most=60 * (sum(widths) <= 60))
-        axes.set(title=f"{kind.title()}s", facecolor="#F4F6F8")
+        axes.set(title=f"{kind.title()}s", facecolor="#F8F8F6")
     panels[0].set_yticks(range(len(names)), names, fontsize=7.5)
     bar = figure.colorbar(image, ax=panels, label="Reads", pad=0.015).ax
     plain_logarithms(bar.yaxis, pd.Series([0.1, most]))

@@ -7,7 +7,7 @@ from matplotlib.patches import Patch
 
 from gpurep.explain.calibration import ALPHA
 from gpurep.explain.stability import STABLE_SHARE
-from gpurep.report.figures.marks import name_ticks
+from gpurep.report.figures.marks import name_ticks, plain_logarithms
 from gpurep.report.style import BLUE, GREEN, GREY, INK, ORANGE, RED, canvas, drawing, legend_above
 
 NAMED_KMERS = 3
@@ -20,6 +20,9 @@ def selection(table: pd.DataFrame) -> Figure:
     axes.axhline(100 * STABLE_SHARE, color=INK, ls="--", lw=1)
     axes.set(xlabel="Rank of the feature", ylabel="Holdouts that selected it (%)", ylim=(0, 102))
     axes.xaxis.get_major_locator().set_params(integer=True)
+    if len(table) > 100:
+        axes.set(xscale="log", xlim=(1, len(table)))
+        plain_logarithms(axes.xaxis, table["rank"])
     return figure
 
 

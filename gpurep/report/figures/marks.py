@@ -1,6 +1,7 @@
 """What several figures share."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,13 +28,15 @@ def name_ticks(
 def plain_logarithms(axis: Axis, values: pd.Series) -> None:
     """Round ticks without TeX, on an axis that is logarithmic already."""
     span = values.max() / values.min()
-    steps = (1,) if span > 300 else (1, 3) if span > 20 else (1, 2, 5) if span > 5 else range(1, 10)
+    steps = (
+        (1,) if span > 300 else (1, 3) if span > 20 else (1, 2, 3, 5) if span > 5 else range(1, 10)
+    )
     axis.set_major_locator(LogLocator(subs=tuple(steps)))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(lambda x, _: f"{x / 1000:,g}k" if x >= 1000 else f"{x:g}")
 
 
-def dots(axes: Axes, x: object, y: object, kind: str, many: bool, **options: object) -> None:
+def dots(axes: Axes, x: Any, y: Any, kind: str, many: bool, **options: Any) -> None:
     colour, marker = CLASSES[kind]
     axes.plot(x, y, marker, color=colour, ms=2 if many else 4.5, mew=0, alpha=0.8, **options)
 

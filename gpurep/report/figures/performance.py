@@ -23,7 +23,7 @@ def roc(table: pd.DataFrame) -> Figure:
 def permutations(table: pd.DataFrame) -> Figure:
     figure, axes = canvas()
     is_real = table["labels"] == "real"
-    heights, edges = np.histogram(table["auc"][~is_real], np.linspace(0, 1, 41))
+    heights, edges = np.histogram(table["auc"][~is_real].round(6), np.arange(21) / 20)
     axes.stairs(heights, edges, fill=True, color=GREY, label="Permuted labels")
     axes.axvline(table["auc"][is_real].iloc[0], color=RED, lw=2, label="Real labels")
     axes.set(xlabel="AUC", ylabel="Permutations", xlim=(-0.02, 1.02))

@@ -15,10 +15,10 @@ def verdict(summary: dict[str, Any]) -> list[Block]:
     """From the summary of `classify`."""
     auc, p_value = summary["auc"], summary["p_value"]
     facts = {
-        "AUC, on unseen subjects": f"{auc:.2f}",
-        "F1": f"{summary['f1']:.2f}",
+        "AUC, on unseen subjects": f"{auc:.3f}",
+        "F1": f"{summary['f1']:.3f}",
         "p, by permutation": "untested" if p_value is None else f"{p_value:.2g}",
-        "Case and control subjects": f"{summary['case_subjects']} and {summary['control_subjects']}",
+        "Case and control subjects": "{case_subjects} and {control_subjects}".format(**summary),
         "AUC of depth alone": f"{summary['depth_auc']:.2f}",
     }
     if summary["batch_auc"] is not None:
@@ -31,7 +31,7 @@ def _signal(summary: dict[str, Any]) -> Note:
     given = ", with the covariates," if summary.get("covariates") else ""
     ranks = (
         f"Shown a case and a control that it never saw, the model{given} ranks the case higher "
-        f"{auc:.0%} of the time; chance is 50%."
+        f"{auc:.1%} of the time; chance is 50%."
     )
     if not is_tested(summary):
         return Note(

@@ -21,7 +21,7 @@ def classifier(findings: Findings) -> Section:
             "roc",
             "ROC curve",
             f"The held-out scores of all {summary['holdouts']:,} holdouts, pooled. The AUC of "
-            f"{summary['auc']:.2f} is the mean of the holdouts' own curves.",
+            f"{summary['auc']:.3f} is the mean of the holdouts' own curves.",
             curve,
         ),
         _permutations(findings),

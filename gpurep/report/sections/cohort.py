@@ -1,5 +1,6 @@
 """The cohort, what was dropped, and what its repertoires are like."""
 
+import numpy as np
 import pandas as pd
 
 from gpurep.io.schema import DROP_REASONS
@@ -85,9 +86,11 @@ def _overlap(survey: Survey) -> list[Block]:
         return [Note(f"Overlap is not shown: it is limited to {MOST_COMPARED:,} samples.")]
     caption = (
         f"Shared {survey.unit}. Two subjects are suspect if they share over {SUSPECT_FOLD} times "
-        f"what is usual for them; {counted(pairs['suspect'].sum(), 'pair is', 'pairs are')}."
+        f"what is usual for them. Suspect pairs: {pairs['suspect'].sum() or 'none'}."
     )
     top = pairs.loc[(pairs["suspect"] + pairs["overlap"] / 2).nlargest(MOST_PAIRS).index]
+    notes = np.select([top["suspect"], top["same_subject"]], ["suspect", "one subject"], "")
+    top = top.drop(columns=["suspect", "same_subject"]).assign(note=notes)
     return [
         chart("overlap", "Overlap between samples", caption, pairs),
         Table("Pairs that share most", top, "figures/overlap.tsv", half=True),

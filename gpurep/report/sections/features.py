@@ -20,7 +20,9 @@ USAGES = {
 
 def in_brief(told: Explanation) -> str:
     summary, best = told.summary, told.features[told.features["selected"] > 0][:3]
-    leading = "; ".join(f"{row.feature} (more in {row.direction}s)" for row in best.itertuples())
+    names = best["consensus"].mask(best["consensus"] == "", best["feature"])
+    names = names.str.replace(r"^[vdj]_gene ", "", regex=True)
+    leading = ", ".join(names + " (more in " + best["direction"] + "s)")
     return (
         f"The model has {counted(summary['stable_features'], 'stable feature')}, chosen in over "
         f"{STABLE_SHARE:.0%} of holdouts, with {counted(summary['stable_clusters'], 'cluster')} "
@@ -88,10 +90,12 @@ def _sets(told: Explanation) -> Block:
 def _kmers(told: Explanation) -> Block:
     if told.kmers.empty:
         return "k-mer enrichment does not apply: no case and control clusters are of one length."
+    alphabets = ", ".join(sorted(told.kmers["alphabet"].unique()))
+    alphabets += "" if "nucleotides" in alphabets else "; the files give no nucleotide junctions"
     caption = (
         f"The top case clusters against the top control clusters: "
         f"{told.summary['significant_kmers']} of {len(told.kmers):,} k-mers are significant "
-        f"({', '.join(sorted(told.kmers['alphabet'].unique()))}). {CALIBRATED} {_after('F')}"
+        f"({alphabets}). {CALIBRATED} {_after('F')}"
     )
     return chart("kmers", "k-mer enrichment", caption, told.kmers)
 
@@ -120,8 +124,10 @@ def clusters(told: Explanation, folder: str) -> Section:
         return Section("Clusters", [Note("The model has no clusters among its features.")])
     genes = (table["v_gene"] + " " + table["j_gene"]).str.strip().replace("", "any genes")
     ranks = table["rank"].astype(str) + ". "
-    carried = ": " + table["cases"].astype(str) + " cases, " + table["controls"].astype(str)
-    titles = (ranks + genes + carried + " controls").set_axis(table["rank"])
+    top = table[:MOST_LOGOS]
+    carried = top["cases"].apply(counted, noun="case") + ", "
+    carried += top["controls"].apply(counted, noun="control")
+    titles = (ranks + genes + ": " + carried).set_axis(table["rank"])
     names = (ranks + table["consensus"]).set_axis(table["rank"])
     reads = told.carriers.assign(cluster=told.carriers["rank"].map(names)).drop(columns="rank")
     blocks = _caution(told)

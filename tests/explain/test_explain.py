@@ -1,0 +1,130 @@
+import shutil
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import gpurep
+from benchmarks.explaining import GENE, KMER, planted_cohort
+from gpurep import InputError
+from gpurep.cli import app
+from gpurep_kernels.gpu import SIMULATED
+from tests.support.stores import simulated_store
+
+TABLES = ("features", "clusters", "usage", "sets", "kmers", "mil", "members", "carriers")
+
+
+def explained(store, permutations=0, **options):
+    result = gpurep.classify(store, "case", holdouts=10, permutations=permutations)
+    return gpurep.explain(result, store=store, **options)
+
+
+@pytest.fixture(scope="module")
+def classified(tmp_path_factory):
+    """A folder with `store.h5` and the results `out`, and the cohort's truth."""
+    folder = tmp_path_factory.mktemp("explained")
+    store, truth = simulated_store(folder, reads=400, clusters=4, carriers=0.8, public=0.1, seed=1)
+    result = gpurep.classify(store, "case", output=folder / "out", holdouts=10, permutations=19)
+    return folder, truth, result
+
+
+def test_a_planted_gene_is_enriched(tmp_path):
+    told = explained(planted_cohort(tmp_path, "gene", seed=1))
+    best = told.sets.iloc[0]
+    assert best["set"] == GENE and best["significant"] and best["nes"] > 0
+
+
+def test_a_planted_kmer_is_enriched_and_learnt(tmp_path):
+    told = explained(planted_cohort(tmp_path, "kmer", seed=1))
+    found = told.kmers[told.kmers["significant"] & (told.kmers["log2_fold"] > 0)]
+    assert {KMER, "TGGCACATG"[:5]} <= set(found["kmer"])
+    assert told.summary["mil"]["significant"] and told.summary["mil"]["kmers"][0] == KMER
+
+
+def test_no_signal_is_said_first_and_seldom_gives_a_finding(tmp_path):
+    """Each of the 18 tests errs one time in 20 at most; the benchmark measures that."""
+    findings = 0
+    for seed in range(1, 7):
+        told = explained(planted_cohort(tmp_path, "none", seed, reads=600), permutations=19)
+        assert "no better than chance" in told.summary["caution"] and len(told.sets) > 10
+        findings += sum(table["significant"].any() for table in (told.sets, told.kmers))
+        findings += told.summary["mil"]["significant"]
+    assert findings <= 2
+
+
+def test_planted_clusters_lead_with_their_carriers_and_known_junctions(classified, tmp_path):
+    folder, truth, _ = classified
+    planted = {cluster["junction_aa"]: cluster for cluster in truth["clusters"]}
+    first = next(iter(planted))
+    (tmp_path / "known.txt").write_text(first[:-2] + "PW\n")
+    told = gpurep.explain(folder / "out", known=tmp_path / "known.txt")
+    assert told.summary["caution"] is None
+    assert set(told.clusters["consensus"][:4]) == set(planted)
+    for cluster in told.clusters[:4].itertuples():
+        carriers = told.carriers.query(f"rank == {cluster.rank} and reads > 0")["subject"]
+        assert set(carriers) == set(planted[cluster.consensus]["samples"])
+    marked = told.clusters.dropna(subset="known_junction")
+    assert marked[["consensus", "mismatches"]].to_numpy().tolist() == [[first, 1]]
+
+    usage = told.usage[told.usage["attribute"] == "j_gene"].set_index("value")
+    genes = gpurep.Store(folder / "store.h5").read(["j_gene"])["j_gene"].to_pandas().astype(str)
+    assert usage["repertoire_share"].to_dict() == pytest.approx(dict(genes.value_counts(True)))
+    stable = told.clusters["j_gene"][told.clusters["stable"]].value_counts()
+    assert usage["clusters"][usage["clusters"] > 0].to_dict() == dict(stable)
+
+
+def test_a_folder_gives_what_its_result_gives_on_any_threads(classified):
+    folder, _, result = classified
+    one = gpurep.explain(folder / "out", threads=1)
+    other = gpurep.explain(result, store=folder / "store.h5", threads=2)
+    for name in TABLES:
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name), check_dtype=False)
+
+
+@pytest.mark.skipif(SIMULATED, reason="there is no GPU")
+@pytest.mark.parametrize("bags", ["clusters", "repertoires"])
+def test_a_gpu_gives_the_cpus_explanation(classified, cpu, gpu, bags):
+    one, other = (gpurep.explain(classified[0] / "out", bags=bags, backend=d) for d in (cpu, gpu))
+    assert one.summary == other.summary
+    for name in TABLES:
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name))
+
+
+def test_the_command_writes_beside_the_model(classified):
+    out = classified[0] / "out"
+    result = CliRunner().invoke(app, ["explain", str(out)])
+    assert result.exit_code == 0 and "Stable features" in result.stdout
+    written = {file.name for file in (out / "explain").iterdir()}
+    assert {"report.html", "provenance.json", *(f"{name}.tsv" for name in TABLES)} <= written
+    assert gpurep.plot(out, "selection").axes[0].get_xlabel() == "Rank of the feature"
+
+
+def test_a_missing_or_other_store_is_refused(classified, tmp_path):
+    folder, _, result = classified
+    other, _ = simulated_store(tmp_path, reads=20, cases=4, controls=4)
+    with pytest.raises(InputError, match="does not hold the reads"):
+        gpurep.explain(folder / "out", store=other)
+    with pytest.raises(InputError, match="Give the store"):
+        gpurep.explain(result)
+    gpurep.classify(other, "case", output=tmp_path / "out", holdouts=1, permutations=0)
+    shutil.move(other.path, tmp_path / "moved.h5")
+    with pytest.raises(InputError, match="is gone. Name it with --store"):
+        gpurep.explain(tmp_path / "out")
+    told = gpurep.explain(tmp_path / "out", store=tmp_path / "moved.h5", output=tmp_path / "e")
+    assert "too few permutations" in told.summary["caution"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"bags": "reads"}, "clusters or repertoires"), ({"permutations": 0}, "give 1 to")],
+)
+def test_bad_settings_are_refused(classified, options, message):
+    with pytest.raises(InputError, match=message):
+        gpurep.explain(classified[0] / "out", **options)
+
+
+def test_the_model_is_never_replaced(classified):
+    with pytest.raises(InputError, match="is an input"):
+        gpurep.explain(classified[0] / "out", output=classified[0] / "out", force=True)
+    with pytest.raises(InputError, match=r"has no model\.h5"):
+        gpurep.explain(classified[0])
