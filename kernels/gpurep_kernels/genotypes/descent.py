@@ -8,10 +8,12 @@ from numba.extending import register_jitable
 from gpurep_kernels.genotypes.packing import add_variant, decode, table_of
 from gpurep_kernels.kernel import Array, team_kernel
 from gpurep_kernels.learning.algebra import share
-from gpurep_kernels.primitives import barrier
+from gpurep_kernels.primitives import barrier, mix
 
 LANES = 256
 MOST_SWEEPS = 1000
+OVERSHOOT, PLAIN_SWEEPS = np.float32(1.65), 5  # longer steps speed up a descent that proves slow
+PRIMES = (1000000007, 998244353, 2147483647, 433494437, 715827883, 179424673, 982451653)
 
 
 class Working(NamedTuple):
@@ -92,9 +94,14 @@ def descend(
     l1, l2, mass, tolerance = table_of(settings, fit)
     weight, residual, zero = weights[fit], residuals[fit], np.float32(0)
     everything = True
-    for _ in range(MOST_SWEEPS if tolerance > 0 else 0):
-        worst = zero
-        for entry in range(working.starts[fit], working.starts[fit + 1]):
+    first, size = working.starts[fit], working.starts[fit + 1] - working.starts[fit]
+    for sweep in range(MOST_SWEEPS if tolerance > 0 and size > 0 else 0):
+        # In a fixed order, variants that share an ancestry would all chase one another.
+        stride = PRIMES[sweep % len(PRIMES)] % size
+        at, worst = np.int64(mix(np.uint64(sweep)) >> np.uint64(33)) % size, zero
+        for _ in range(size):
+            at += stride - (size if at + stride >= size else 0)
+            entry = first + at
             beta = betas[entry]
             if beta == 0 and not everything:
                 continue
@@ -114,6 +121,9 @@ def descend(
             worst = max(worst, gap)
             if lane == 0:
                 moments[entry, 0], moments[entry, 1] = centre, curve
+            further = beta + OVERSHOOT * (moved - beta)
+            if sweep >= PLAIN_SWEEPS and further * beta > 0 and moved * beta > 0:
+                moved = further
             if gap > np.float32(0.25) * tolerance or moved == 0:
                 _move(lane, lanes, row, _shifted(table, centre, moved - beta), weight, residual)
                 if lane == 0:

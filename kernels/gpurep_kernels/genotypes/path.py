@@ -17,6 +17,7 @@ from gpurep_kernels.kernel import Array
 LOSSES = ("hinge", "logistic", "squared")
 TOLERANCE = 2e-3  # of the L1 penalty, in any variant's optimality condition
 MOST_ROUNDS, MOST_NEWTON_STEPS, MOST_HALVINGS = 100, 30, 12
+MOMENTUM = 0.7
 ROUNDING = 2e-7  # what single precision leaves in a gradient
 
 
@@ -77,12 +78,14 @@ class Path:
         self.gradients = self.xp.empty((len(training), len(words)), np.float32)
         self.betas = self.xp.zeros_like(self.gradients)
         self._update_gradients(self.xp.arange(len(training)))
+        self.earlier = self._nonzero()
         self.largest = self.last = float(self.xp.abs(self.gradients).max())
 
     def solve(self, l1: float) -> Solution:
         xp, get = self.xp, self.device.get
         bar, tolerance = max(2 * l1 - self.last, 0.7 * l1), max(self.tolerance * l1, 5 * ROUNDING)
         pending, self.last = xp.arange(len(self.betas)), l1
+        self._extrapolate()
         for attempt in range(MOST_ROUNDS):
             chosen = (xp.abs(self.gradients) >= min(bar, 0.95 * l1)) | (self.betas != 0)
             rows, variants = self._entries(chosen[pending])
@@ -101,10 +104,27 @@ class Path:
             failed[fits[off]] = True
             pending = xp.flatnonzero(failed)
             if len(pending) == 0:
-                fits, variants = self._entries(self.betas != 0)
-                found = fits, variants, self.betas[fits, variants]
-                return Solution(*map(get, found), get(self.scores)[:, self.slots])  # type: ignore[call-arg]
+                fits, variants, betas = map(get, self._nonzero())
+                return Solution(fits, variants, betas, get(self.scores)[:, self.slots])
         raise ArithmeticError(f"the fits did not converge at an L1 penalty of {l1:.3g}")
+
+    def _nonzero(self) -> tuple[Array, Array, Array]:
+        fits, variants = self._entries(self.betas != 0)
+        return fits, variants, self.betas[fits, variants]
+
+    def _extrapolate(self) -> None:
+        """Start from where the last two solutions point."""
+        xp, (fits, variants, now) = self.xp, self._nonzero()
+        self.betas[self.earlier[:2]] -= self.earlier[2]
+        guess = now + MOMENTUM * self.betas[fits, variants]
+        guess = xp.where(guess * now > 0, guess, xp.zeros_like(now))
+        self.betas[self.earlier[:2]] = 0
+        self.betas[fits, variants], self.earlier = guess, (fits, variants, now)
+        starts = xp.searchsorted(fits, xp.arange(len(self.betas) + 1))
+        working, count = Working(self.words, self.tables, starts, variants), len(self.betas)
+        if len(now):
+            scores = self.scores.reshape(count, 16, -1)
+            self.device.launch(combine, count, working, guess - now, scores)
 
     def _entries(self, chosen: Array) -> tuple[Array, Array]:
         places = self.xp.flatnonzero(chosen)
