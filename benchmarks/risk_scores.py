@@ -120,7 +120,7 @@ def commands(given: Any, prefix: Path) -> None:
 
 
 def pairs(given: Any, prefix: Path) -> None:
-    """With --plink-share, PLINK gets that share of the variants, and its time is scaled up."""
+    """With --plink-share, PLINK gets that share of the variants, then thrice it: a line to all."""
     on = {"thin": None, "backend": given.backend}
     small = grs.simulate(people=300, variants=100, backend="cpu").genotypes
     grs.related(small, max_ibd=0.5, **on), grs.pca(small, **on)  # compile
@@ -129,19 +129,21 @@ def pairs(given: Any, prefix: Path) -> None:
         "50 components": best_time(lambda: grs.pca(prefix, components=50, **on), 1)[0],
     }
     report(f"All variants of {grs.load(prefix)}", [ours], given.backend)
-    if given.plink_share:
-        some = ["--thin", given.plink_share] * (given.plink_share < 1)
-        jobs = {
-            "IBD": ("plink1.9", "--genome", "--min", 0.4),
-            "relationship matrix alone": ("plink2", "--make-rel", "bin4"),
-        }
-        if given.plink_share == 1:
-            jobs["50 components"] = ("plink2", "--pca", 50)
-        theirs = {
-            job: plink(program, prefix, *some, *flags) / given.plink_share
-            for job, (program, *flags) in jobs.items()
-        }
-        report("PLINK", [theirs])
+    jobs = {
+        "IBD": ("plink1.9", "--genome", "--min", 0.4),
+        "relationship matrix alone": ("plink2", "--make-rel", "triangle", "bin4"),
+    }
+    if (share := given.plink_share) == 1:
+        jobs["50 components"] = ("plink2", "--pca", 50)
+    rows = []
+    for job, (program, *flags) in jobs.items():
+        if share == 1:
+            rows.append({"job": job, "all": plink(program, prefix, *flags)})
+            continue
+        one, three = (plink(program, prefix, "--thin", n * share, *flags) for n in (1, 3))
+        whole = one + (three - one) * (1 - share) / (2 * share)
+        rows.append({"job": job, "the share": one, "three times it": three, "all": whole})
+    report("PLINK's seconds", rows)
 
 
 def train(given: Any, prefix: Path) -> None:

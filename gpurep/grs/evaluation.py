@@ -149,8 +149,8 @@ def _gather(
     is_case = status[wanted & whole] == CASE
     if min(is_case.sum(), (~is_case).sum()) < 2:
         raise InputError(
-            f"There are {is_case.sum()} cases and {(~is_case).sum()} controls with every score, and "
-            f"at least 2 of each are needed. Check {name_of(phenotypes)}."
+            f"There are {is_case.sum()} cases and {(~is_case).sum()} controls with every score. "
+            f"At least 2 of each are needed. Check {name_of(phenotypes)}."
         )
     return table[wanted & whole], is_case
 

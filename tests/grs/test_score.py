@@ -18,7 +18,8 @@ def scored(tmp_path, content, **options):
     "content",
     [
         "rs0 A 1\nrs1  C 10\n\nrs2 A 100\nrs3 A 1e3",
-        "\ufeffOur score\nSNP;Allele;Weight\r\nrs0;a;1,0\r\nrs1;c;10\r\n;;\r\nrs2;a;100\r\nrs3;a;1000\r\n",
+        "\ufeffOur score\nSNP;Allele;Weight\r\nrs0;a;1,0\r\nrs1;c;10\r\n"
+        ";;\r\nrs2;a;100\r\nrs3;a;1000\r\n",
         "rs0\tT\t1\nrs1\tG\t10\nrs2\tT\t100\nrs3\tT\t1000\n",  # all on the other strand
         f"#x=y\n{PGS}\n\tchr1\t100\tA\tG\t1\n\t1\t200\tC\tT\t10\n"
         "rs2\t\t\tA\t\t100\nold\t1\t400\tA\tT\t1000\n",

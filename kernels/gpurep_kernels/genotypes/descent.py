@@ -59,10 +59,15 @@ def _dot(lane: int, lanes: int, row: Array, table: tuple, values: Array) -> Any:
 
 @register_jitable(forceinline=True, fastmath=True)
 def _move(lane: int, lanes: int, row: Array, table: tuple, weights: Array, residual: Array) -> None:
-    for place in range(16):
-        weight, own = weights[place], residual[place]
+    # Four places are read before any is written, so that a GPU waits for them together.
+    for p in range(0, 16, 4):
         for w in share(lane, lanes, len(row)):
-            own[w] -= decode(row[w], place, table) * weight[w]
+            word = np.uint32(row[w] >> 2 * p)
+            a = residual[p, w] - decode(word, 0, table) * weights[p, w]
+            b = residual[p + 1, w] - decode(word, 1, table) * weights[p + 1, w]
+            c = residual[p + 2, w] - decode(word, 2, table) * weights[p + 2, w]
+            d = residual[p + 3, w] - decode(word, 3, table) * weights[p + 3, w]
+            residual[p, w], residual[p + 1, w], residual[p + 2, w], residual[p + 3, w] = a, b, c, d
 
 
 @register_jitable(forceinline=True)
