@@ -52,8 +52,8 @@ def explain(
     from gpurep.explain.findings import classify_folder
     from gpurep.report import explaining
 
-    output = output or classify_folder(folder) / "explain"
-    told = explaining.explain(arguments.pop("folder"), **arguments | {"output": output})
+    output = arguments["output"] = output or classify_folder(folder) / "explain"
+    told = explaining.explain(arguments.pop("folder"), **arguments)
     if told.summary["caution"]:
         print(told.summary["caution"])
     shown = told.features[["rank", "feature", "direction", "frequency", "weight_sum"]]

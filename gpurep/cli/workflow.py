@@ -1,5 +1,6 @@
 """Commands that tie the analyses together."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from gpurep.cli import options
 from gpurep.cli.clustering import MinSubjects, Threshold
 from gpurep.cli.explaining import Known, MaxMismatches, print_findings
 from gpurep.cli.filters import Isotype, Locus, MinReads, Where, parse_filters
+from gpurep.cli.grs import print_evaluation
 from gpurep.cli.learning import verdict
 from gpurep.cli.motifs import print_families
 from gpurep.cli.options import BackendName
@@ -18,6 +20,11 @@ if TYPE_CHECKING:
     from gpurep.workflow.study import Study
 
 commands = typer.Typer()
+
+
+class Topic(StrEnum):
+    repertoires = "repertoires"
+    grs = "grs"
 
 
 @commands.command()
@@ -55,18 +62,34 @@ def run(
 
 @commands.command()
 def demo(
-    output: options.OutputFolder = Path("gpurep-demo"),
+    topic: Annotated[
+        Topic, typer.Argument(case_sensitive=False, help="Repertoires, or a genomic risk score.")
+    ] = Topic.repertoires,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The folder to write.  [default: gpurep-demo[-grs]]"),
+    ] = None,
     seed: options.Seed = 0,
     backend: options.Backend = BackendName.auto,
     threads: options.Threads = None,
     force: options.Force = False,
 ) -> None:
     """Analyse a small simulated cohort, and show the planted answers beside the results."""
-    result = gpurep.demo(output, seed=seed, backend=backend, threads=threads, force=force)
+    settings: dict = {"seed": seed, "backend": backend, "threads": threads, "force": force}
+    settings |= {"output": output} if output else {}
+    if topic == Topic.grs:
+        from gpurep.workflow.grs_demo import grs_demo
+
+        scored = grs_demo(**settings)
+        for who, tested in (("people", scored.everyone), ("DQ2.5 carriers", scored.carriers)):
+            print(f"\nIn held-out {who}:")
+            print_evaluation(tested)
+        print(f"\nOpen {scored.report}")
+        return
+    result = gpurep.demo(**settings)
     _print_study(result.study)
-    print(
-        f"\n{result.answers.to_string(index=False)}\n\nOpen {result.study.folder / 'report.html'}"
-    )
+    print(f"\n{result.answers.to_string(index=False)}")
+    print(f"\nOpen {result.study.folder / 'report.html'}")
 
 
 @commands.command()

@@ -98,7 +98,12 @@ def caution(summary: dict[str, Any]) -> str | None:
     """What to say first, unless `classify`'s summary shows that the model beats chance."""
     auc, p_value = f"AUC {summary['auc']:.2f}", summary["p_value"]
     if beats_chance(summary):
-        return None
+        if not (added := summary.get("covariates")):
+            return None
+        return (
+            f"The p-value includes the covariates. The repertoire alone (AUC "
+            f"{added['repertoire_auc']:.2f}) was not tested, so its features may mean little."
+        )
     if not is_tested(summary):
         return (
             f"The model ({auc}) was tested on too few permutations to tell it from chance, so "

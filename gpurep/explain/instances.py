@@ -10,7 +10,7 @@ from scipy import sparse
 from gpurep.cohort.contrast import Contrast
 from gpurep.cohort.permutation import permuted_labels
 from gpurep.explain.calibration import ALPHA, Rankings
-from gpurep.explain.kmers import ALPHABETS, sides, windows
+from gpurep.explain.kmers import ALPHABETS, chain_of, matched, sides, windows
 from gpurep.features import Repertoires
 from gpurep.features.kmers import FACTOR_NAMES, RESIDUES
 from gpurep.features.placed import PlacedKmerEncoder, instances_named
@@ -30,15 +30,17 @@ Result = tuple[dict[str, Any], pd.DataFrame]
 
 def of_clusters(clusters: pd.DataFrame, rankings: Rankings) -> Result | None:
     """Bags are the consensuses of the top clusters. None if there are too few."""
+    consensuses, chains = clusters["consensus"].to_numpy(object), chain_of(clusters)
     problems = (
-        _consensus_bags(clusters["consensus"].to_numpy(object), *pair)
+        _consensus_bags(consensuses, *matched(*pair, chains))
         for pair in sides(clusters, rankings, clusters["length"].to_numpy() >= 5, BAGS_A_SIDE)
     )
     if (real := next(problems)) is None:
         return None
     accuracies = (0.5 if each is None else _accuracy(*each) for each in problems)
-    p_value = _p_value(next(accuracies), accuracies)
-    return _described("clusters", *real[:2], _accuracy(*real), p_value)
+    accuracy = _accuracy(*real)
+    p_value = _p_value(min(accuracy, next(accuracies)), accuracies)
+    return _described("clusters", *real[:2], accuracy, p_value)
 
 
 def of_repertoires(X: Repertoires, design: Contrast, seed: int, device: Device) -> Result:
@@ -60,9 +62,9 @@ def of_repertoires(X: Repertoires, design: Contrast, seed: int, device: Device) 
 def _consensus_bags(
     consensuses: np.ndarray, cases: np.ndarray, controls: np.ndarray
 ) -> tuple[Bags, np.ndarray, np.ndarray] | None:
-    if (size := min(len(cases), len(controls))) < LEAST_BAGS_A_SIDE:
+    if (size := len(cases)) < LEAST_BAGS_A_SIDE:
         return None
-    found = windows(consensuses[[*cases[:size], *controls[:size]]], ALPHABETS["amino acids"], 3, 1)
+    found = windows(consensuses[[*cases, *controls]], ALPHABETS["amino acids"], 3, 1)
     entries = 1 / np.bincount(found.rows)[found.rows], (found.rows, np.arange(len(found.rows)))
     is_case = np.arange(2 * size) < size
     held = np.arange(2 * size) % size % FOLDS == np.arange(FOLDS)[:, None]

@@ -68,18 +68,21 @@ def sides(
         yield ends(listed, lean, most)
 
 
-def length_matched(
-    cases: np.ndarray, controls: np.ndarray, lengths: np.ndarray
-) -> list[np.ndarray]:
-    """As many of each length from both sides; the better ranked are kept."""
-    size = lengths.max() + 1
-    room = np.minimum(*(np.bincount(lengths[side], minlength=size) for side in (cases, controls)))
+def matched(cases: np.ndarray, controls: np.ndarray, strata: np.ndarray) -> list[np.ndarray]:
+    """As many of each stratum from both sides; the better ranked are kept."""
+    size = strata.max() + 1
+    room = np.minimum(*(np.bincount(strata[side], minlength=size) for side in (cases, controls)))
     kept = []
     for side in (cases, controls):
-        own = side[np.argsort(lengths[side], kind="stable")]
-        earlier = np.arange(len(own)) - np.searchsorted(lengths[own], lengths[own])
-        kept.append(own[earlier < room[lengths[own]]])
+        own = side[np.argsort(strata[side], kind="stable")]
+        earlier = np.arange(len(own)) - np.searchsorted(strata[own], strata[own])
+        kept.append(own[earlier < room[strata[own]]])
     return kept
+
+
+def chain_of(clusters: pd.DataFrame) -> np.ndarray:
+    """0 or 1. Sides are matched by it, or else heavy against light would pass for a finding."""
+    return (clusters["chain"] == "light").to_numpy(int)
 
 
 def fisher(cases: np.ndarray, controls: np.ndarray, total: int) -> np.ndarray:
@@ -122,9 +125,9 @@ def _chosen(
     clusters: pd.DataFrame, rankings: Rankings, usable: np.ndarray
 ) -> tuple[sparse.csr_array, np.ndarray]:
     """A case row and a control row for each of `sides`, over the clusters that any of them uses."""
-    lengths = clusters["length"].to_numpy()
+    strata = 2 * clusters["length"].to_numpy() + chain_of(clusters)
     pairs = sides(clusters, rankings, usable, TOP_CLUSTERS)
-    rows = [side for pair in pairs for side in length_matched(*pair, lengths)]
+    rows = [side for pair in pairs for side in matched(*pair, strata)]
     used, columns = np.unique(np.concatenate(rows), return_inverse=True)
     entries = np.ones(len(columns), np.int32), columns, np.cumsum([0, *map(len, rows)])
     return sparse.csr_array(entries, (len(rows), len(used))), used

@@ -11,6 +11,7 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 BLUE, RED, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 SKY, PINK, GREY, INK = "#56B4E9", "#CC79A7", "#A6ADB4", "#1F2933"
@@ -22,6 +23,8 @@ LONGEST_LABEL = 28
 _SETTINGS: Any = {
     "text.parse_math": False,  # a sample may be called $x$
     "text.usetex": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "gpurep",
     "font.size": 9.5,
@@ -29,7 +32,7 @@ _SETTINGS: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
-    "axes.prop_cycle": mpl.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "legend.frameon": False,
 }
 
@@ -72,7 +75,11 @@ def short(name: object) -> str:
 
 
 def as_svg(figure: Figure) -> str:
+    """The figure's SVG text. Its layout is fixed first, which spares drawing it twice."""
     text = StringIO()
     with _styled():
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     return text.getvalue()

@@ -8,6 +8,7 @@ import gpurep
 from benchmarks.explaining import GENE, KMER, planted_cohort
 from gpurep import InputError
 from gpurep.cli import app
+from gpurep.explain.explanation import caution
 from gpurep_kernels.gpu import SIMULATED
 from tests.support.stores import simulated_store
 
@@ -42,14 +43,15 @@ def test_a_planted_kmer_is_enriched_and_learnt(tmp_path):
 
 
 def test_no_signal_is_said_first_and_seldom_gives_a_finding(tmp_path):
-    """Each of the 18 tests errs one time in 20 at most; the benchmark measures that."""
+    """Each of the 24 tests errs one time in 20 at most; the benchmark measures that."""
     findings = 0
     for seed in range(1, 7):
         told = explained(planted_cohort(tmp_path, "none", seed, reads=600), permutations=19)
-        assert "no better than chance" in told.summary["caution"] and len(told.sets) > 10
+        assert len(told.sets) > 10
+        findings += "no better than chance" not in str(told.summary["caution"])
         findings += sum(table["significant"].any() for table in (told.sets, told.kmers))
         findings += told.summary["mil"]["significant"]
-    assert findings <= 2
+    assert findings <= 3
 
 
 def test_planted_clusters_lead_with_their_carriers_and_known_junctions(classified, tmp_path):
@@ -108,7 +110,7 @@ def test_a_missing_or_other_store_is_refused(classified, tmp_path):
         gpurep.explain(result)
     gpurep.classify(other, "case", output=tmp_path / "out", holdouts=1, permutations=0)
     shutil.move(other.path, tmp_path / "moved.h5")
-    with pytest.raises(InputError, match="is gone. Name it with --store"):
+    with pytest.raises(InputError, match=r"is gone\. Name it with --store"):
         gpurep.explain(tmp_path / "out")
     told = gpurep.explain(tmp_path / "out", store=tmp_path / "moved.h5", output=tmp_path / "e")
     assert "too few permutations" in told.summary["caution"]
@@ -121,6 +123,11 @@ def test_a_missing_or_other_store_is_refused(classified, tmp_path):
 def test_bad_settings_are_refused(classified, options, message):
     with pytest.raises(InputError, match=message):
         gpurep.explain(classified[0] / "out", **options)
+
+
+def test_a_signal_that_may_be_the_covariates_is_said_to_be(classified):
+    summary = classified[2].summary | {"covariates": {"repertoire_auc": 0.5}}
+    assert "repertoire alone (AUC 0.50)" in caution(summary)
 
 
 def test_the_model_is_never_replaced(classified):

@@ -8,7 +8,8 @@ from scipy.stats import false_discovery_control, fisher_exact
 
 from gpurep.cohort.contrast import Contrast
 from gpurep.explain.calibration import Rankings, adjusted_p
-from gpurep.explain.kmers import CONJOINT_CLASSES, enriched_kmers, length_matched
+from gpurep.explain.instances import of_clusters
+from gpurep.explain.kmers import CONJOINT_CLASSES, enriched_kmers, matched
 from gpurep.explain.sets import set_enrichment
 from gpurep.explain.stability import ranked
 from gpurep_kernels.explaining.running_sum import enrichment_scores
@@ -53,7 +54,7 @@ def test_kmer_counts_and_tests_are_the_plain_ones():
     middles = sorted({"".join(random.choice(list("AGYDRC"), 7)) for _ in range(60)})
     weights = np.resize([1.0, -1.0], 60) * np.arange(1, 61)
     clusters = pd.DataFrame({"consensus": [f"C{m}W" for m in middles], "weight_sum": weights})
-    clusters = clusters.assign(selected=1, length=9)
+    clusters = clusters.assign(selected=1, length=9, chain="heavy")
     nucleotides = np.array(["".join(random.choice(list("ACGT"), 27)) for _ in middles], object)
     z = np.array([random.permutation(weights) for _ in range(20)])
     table = enriched_kmers(clusters, nucleotides, Rankings(np.arange(60), z, np.argsort(-z)))
@@ -78,9 +79,21 @@ def test_kmer_counts_and_tests_are_the_plain_ones():
         np.testing.assert_allclose(own["fdr"], false_discovery_control(own["p_value"]))
 
 
+def test_heavy_against_light_is_no_finding():
+    lean = np.repeat([1.0, -1.0], 12)
+    consensuses = [f"C{'DYGM' if w > 0 else 'QQYN'}{'A' * (i % 12)}W" for i, w in enumerate(lean)]
+    clusters = pd.DataFrame({"consensus": consensuses, "weight_sum": lean, "selected": 1})
+    clusters["length"] = clusters["consensus"].str.len()
+    rankings = Rankings(np.arange(24), np.array([lean, -lean]), np.argsort([-lean, lean]))
+    for chains, is_compared in (("heavy", True), (np.repeat(["heavy", "light"], 12), False)):
+        own = clusters.assign(chain=chains)
+        assert (len(enriched_kmers(own, np.full(24, "", object), rankings)) > 0) == is_compared
+        assert (of_clusters(own, rankings) is not None) == is_compared
+
+
 def test_matching_by_length_keeps_the_better_ranked():
     lengths = np.array([10, 12, 10, 10, 15, 10, 12, 12, 10])
-    cases, controls = length_matched(np.array([3, 1, 0, 2, 4]), np.array([8, 7, 6, 5]), lengths)
+    cases, controls = matched(np.array([3, 1, 0, 2, 4]), np.array([8, 7, 6, 5]), lengths)
     assert (sorted(cases), sorted(controls)) == ([0, 1, 3], [5, 7, 8])
 
 

@@ -36,7 +36,7 @@ def test_only_the_spilt_pair_is_suspect(study):
     assert pairs[pairs["suspect"]][["sample_1", "sample_2"]].to_numpy().tolist() == [
         [NAMES[0], "control-012"]
     ]
-    assert "Likely contamination: 1 pair " in (study.folder / "report.html").read_text()
+    assert "Likely contamination or a mix-up: 1 pair " in (study.folder / "report.html").read_text()
 
 
 def test_only_significant_motifs_are_shown(study):

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import gpurep
 from gpurep import InputError
 from gpurep.cli import app
-from gpurep.workflow import demo
+from gpurep.workflow import demo, grs_demo
 
 QUICK = ("--holdouts", 5, "--permutations", 9)
 
@@ -79,6 +79,14 @@ def test_the_demo_finds_what_it_planted_and_replaces_only_itself(tmp_path, monke
     gpurep.simulate(tmp_path / "own" / "cohort", cases=1, controls=1, reads=10)
     with pytest.raises(InputError, match="already exists"):
         gpurep.demo(tmp_path / "own")
+
+
+def test_the_demo_of_risk_scores(tmp_path, monkeypatch):
+    monkeypatch.setattr(grs_demo, "COHORT", grs_demo.COHORT | {"people": 600, "variants": 200})
+    monkeypatch.chdir(tmp_path)
+    assert "In held-out DQ2.5 carriers" in command("demo", "grs")
+    with pytest.raises(InputError, match=r"gpurep-demo-grs already exists.*--force"):
+        command("demo", "grs")
 
 
 @pytest.mark.parametrize(

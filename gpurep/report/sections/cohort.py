@@ -103,7 +103,7 @@ def contamination(survey: Survey) -> list[Block]:
         return []
     worst = survey.pairs[survey.pairs["suspect"]].nlargest(1, "overlap").iloc[0]
     text = (
-        f"Likely contamination: {counted(count, 'pair')} of samples from different subjects, "
+        f"Likely contamination or a mix-up: {counted(count, 'pair')} of samples from two subjects, "
         f"most of all {worst['sample_1']} and {worst['sample_2']}, which share "
         f"{worst['overlap']:.1%} of their {survey.unit}. Shared reads can pass for a signal."
     )

@@ -25,8 +25,8 @@ def in_brief(told: Explanation) -> str:
     leading = ", ".join(names + " (more in " + best["direction"] + "s)")
     return (
         f"The model has {counted(summary['stable_features'], 'stable feature')}, chosen in over "
-        f"{STABLE_SHARE:.0%} of holdouts, with {counted(summary['stable_clusters'], 'cluster')} "
-        f"among them. {f'Chosen most often: {leading}.' if leading else ''}"
+        f"{STABLE_SHARE:.0%} of holdouts. Stable clusters: "
+        f"{summary['stable_clusters'] or 'none'}. {f'Chosen most often: {leading}.' if leading else ''}"
     )
 
 
@@ -62,11 +62,13 @@ def _after(panel: str) -> str:
 
 
 def _usage(told: Explanation) -> list[Block]:
+    if not told.summary["stable_clusters"]:
+        return ["Genes and lengths of stable clusters are not shown, since no cluster is stable."]
     blocks: list[Block] = []
     for attribute, (name, title, panel) in USAGES.items():
         table = told.usage[told.usage["attribute"] == attribute]
         if not (count := table["clusters"].sum()):
-            blocks.append(f"{title} of stable clusters are not shown, since there are none.")
+            blocks.append(f"{title} of stable clusters are not shown: those clusters ignore genes.")
             continue
         if attribute == "length":
             table = table[(table["clusters"] > 0) | (table["repertoire_share"] > 0.002)]
@@ -109,7 +111,7 @@ def _mil(told: Explanation) -> Block:
     meaning = (
         f"Its best 3-mers are {', '.join(mil['kmers'][:3])}."
         if mil["significant"]
-        else "That is no better than chance, so these weights mean little."
+        else "Shuffled labels do as well, so these weights mean little."
     )
     caption = (
         f"Multiple-instance learning calls {mil['accuracy']:.0%} of {mil['count']} unseen "
