@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 from scipy import sparse
 from scipy.special import entr, gammaln
 
 from gpurep.clustering.clonotypes import COLUMNS, Clonotypes
-from gpurep.io.arrays import codes
+from gpurep.io.arrays import ragged
 from gpurep.learn.preparation import SHALLOW_FACTOR
 from gpurep.store import Store
 from gpurep_kernels.device import Device
+from gpurep_kernels.hamming import Ragged, content_hashes
 
 # A pair is suspect if it shares this many junctions, this share of the smaller sample's, and this
 # many times the share that is usual for either sample.
@@ -42,10 +42,12 @@ class Survey:
             **_diversity(clones, depth), hypermutation=1 - identities.groupby(owners).mean()
         )
         # Subjects arrive at one amino acid junction often, and at the same nucleotides seldom.
-        spelled = pc.binary_length(reads["junction"]).to_numpy() > 0
+        letters, offsets = ragged(reads["junction"])
+        spelled = np.diff(offsets) > 0
         unit = "amino acid clonotypes"
         if (np.bincount(owners, spelled) > np.bincount(owners) / 2).all():
-            junctions = codes(pc.dictionary_encode(reads["junction"]))[0]
+            hashes = content_hashes(device, Ragged(device.put(letters), device.put(offsets)))
+            junctions = pd.factorize(device.get(hashes))[0]
             entries = counts[spelled], (owners[spelled], junctions[spelled])
             clones, unit = sparse.csr_array(entries), "nucleotide junctions"
         pairs = _overlap(clones, samples) if 1 < len(samples) <= MOST_COMPARED else None

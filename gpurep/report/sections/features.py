@@ -26,7 +26,7 @@ def in_brief(told: Explanation) -> str:
     return (
         f"The model has {counted(summary['stable_features'], 'stable feature')}, chosen in over "
         f"{STABLE_SHARE:.0%} of holdouts. Stable clusters: "
-        f"{summary['stable_clusters'] or 'none'}. {f'Chosen most often: {leading}.' if leading else ''}"
+        f"{summary['stable_clusters'] or 'none'}. Chosen most often: {leading or 'none'}."
     )
 
 
