@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,11 @@ from gpurep_kernels.genotypes import path as paths
 from gpurep_kernels.genotypes.packing import count_calls, slots_of, unpack
 
 FOLDS = 10
-PEER_TOLERANCES = {"adelie": 1e-7, "skglm": paths.TOLERANCE}  # adelie's is its default
+# Each tool's tolerance, for about the same breach: gpurep's default, then adelie's.
+TOLERANCES = (
+    {"gpurep": paths.TOLERANCE, "adelie": 1e-10, "skglm": paths.TOLERANCE},
+    {"gpurep": 0.03, "adelie": 1e-7},
+)
 FILTERS = ["--autosome", "--mind", 0.1, "--geno", 0.1, "--hwe", 5e-6, "--maf", 0.01, "--make-bed"]
 
 
@@ -58,18 +63,19 @@ def path(given: Any, prefix: Path) -> None:
     np.save(given.work / "x.npy", x)
     x, labels, rows = x[:, training[0]], 2.0 * is_case - 1, []
 
-    def solve(loss: str) -> tuple[np.ndarray, np.ndarray]:
-        fits = paths.Path(device, words, tables, is_case, training, loss)
+    def solve(loss: str, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+        fits = paths.Path(device, words, tables, is_case, training, loss, tolerance=tolerance)
         penalties = fits.largest * np.geomspace(1, 0.01, 31)[1:]
         for l1 in penalties:
             fits.solve(float(l1))
         return penalties, fits.betas[0]
 
-    for loss in paths.LOSSES:
-        seconds, (penalties, betas) = best_time(partial(solve, loss), 2)
+    for tolerances, loss in product(TOLERANCES, paths.LOSSES):
+        (_, own_tolerance), *peers = tolerances.items()
+        seconds, (penalties, betas) = best_time(partial(solve, loss, own_tolerance), 2)
         found = {"gpurep": (seconds, betas)}
         np.savez(given.work / "problem.npz", training=training, labels=labels, penalties=penalties)
-        for peer, tolerance in PEER_TOLERANCES.items() if loss != "hinge" else ():
+        for peer, tolerance in peers if loss != "hinge" else ():
             script = Path(__file__).with_name("risk_score_peers.py")
             command = [given.peers, script, peer, loss, given.work, min(cores, FOLDS), tolerance]
             if (done := subprocess.run(list(map(str, command)), capture_output=True)).returncode:
@@ -135,15 +141,13 @@ def pairs(given: Any, prefix: Path) -> None:
     }
     if (share := given.plink_share) == 1:
         jobs["50 components"] = ("plink2", "--pca", 50)
-    rows = []
     for job, (program, *flags) in jobs.items():
         if share == 1:
-            rows.append({"job": job, "all": plink(program, prefix, *flags)})
+            report(f"{program}: {job}", [{"seconds": plink(program, prefix, *flags)}])
             continue
         one, three = (plink(program, prefix, "--thin", n * share, *flags) for n in (1, 3))
         whole = one + (three - one) * (1 - share) / (2 * share)
-        rows.append({"job": job, "the share": one, "three times it": three, "all": whole})
-    report("PLINK's seconds", rows)
+        report(f"{program}: {job}", [{"the share": one, "three times it": three, "all": whole}])
 
 
 def train(given: Any, prefix: Path) -> None:

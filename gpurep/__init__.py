@@ -31,14 +31,15 @@ _HOMES: dict[str, str] = {
 __all__ = ["InputError", "__version__", "grs", *_HOMES]
 
 
-class _Package(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        if name == "grs":
-            return import_module("gpurep.grs")
-        if name not in _HOMES:
-            raise AttributeError(f"module 'gpurep' has no attribute {name!r}")
-        return getattr(import_module(_HOMES[name]), name)
+def __getattr__(name: str) -> Any:
+    if name == "grs":
+        return import_module("gpurep.grs")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gpurep' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
 
+
+class _Package(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
         # Importing the folder `simulate` must not hide the function `simulate`.
         if not (name in _HOMES and isinstance(value, ModuleType)):

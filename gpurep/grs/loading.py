@@ -102,6 +102,6 @@ def _open(name: str) -> Genotypes:
         if Path(prefix + suffixes[0]).is_file() or len(lacking) == 1:
             raise InputError(f"{lacking[0]} is missing. Keep {', '.join(suffixes)} files together.")
     raise InputError(
-        f"{name}: there are no such genotypes. Give the prefix of bed, bim and fam files or of "
-        "pgen, pvar and psam files, or a VCF file."
+        f"{name}: there is no such file. For genotypes, give the prefix of bed, bim and fam "
+        "files or of pgen, pvar and psam files, or a VCF file."
     )

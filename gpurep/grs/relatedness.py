@@ -17,9 +17,9 @@ from gpurep_kernels.genotypes.packing import count_calls, select_people
 from gpurep_kernels.genotypes.pairs import shared_states
 from gpurep_kernels.kernel import Array
 
-PAPER_LIMIT, HIGHEST_LIMIT = 0.05, 0.9
+PAPER_LIMIT, DUPLICATE_LIMIT = 0.05, 0.9
 FALSE_PAIRS = 0.01  # expected above the default limit, in the whole cohort
-NOISE_PEOPLE, LEAST_NOISE_PEOPLE = 400, 10
+NOISE_PEOPLE, LEAST_NOISE_PEOPLE, LEAST_VARIANTS = 400, 10, 100
 MOST_PAIRS = 20_000_000
 CORE_SECONDS_A_PAIR_AND_VARIANT = 2e-12
 
@@ -127,15 +127,17 @@ def _noise_limit(
     device: Device, words: Array, people: int, expected: tuple[float, float, float]
 ) -> float:
     """What unrelated pairs would reach, judged from the upper flank of a sample of all pairs."""
+    if len(words) < LEAST_VARIANTS:
+        return 1.0
     if people < LEAST_NOISE_PEOPLE:
-        return HIGHEST_LIMIT
+        return DUPLICATE_LIMIT
     some = np.unique(np.linspace(0, people - 1, NOISE_PEOPLE).astype(int))
     _, counts = next(shared_states(device, select_people(device, words, some), len(some)))
     shares = device.get(_pi_hat(device.xp, counts, expected))[np.tril_indices(len(some), -1)]
     (low, high), z = np.quantile(shares, [0.75, 0.95]), NormalDist().inv_cdf
     deviation = (high - low) / (z(0.95) - z(0.75))
     reach = high + deviation * (-z(FALSE_PAIRS / (people * (people - 1) / 2)) - z(0.95))
-    return float(np.clip(reach, PAPER_LIMIT, HIGHEST_LIMIT))
+    return float(np.clip(reach, PAPER_LIMIT, 1))
 
 
 def fewest_to_drop(pairs: pd.DataFrame, missing: np.ndarray) -> list[int]:

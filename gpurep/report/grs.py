@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gpurep.report.page import Block, Chart, Facts, Note, Section, Table, write_page
-from gpurep.report.style import GREY, canvas, drawing, legend_above, short
+from gpurep.report.style import GREY, PALETTE, canvas, drawing, legend_above, short
 
 if TYPE_CHECKING:
     from gpurep.grs.ancestry import Ancestry
@@ -138,13 +138,14 @@ def _components(table: pd.DataFrame) -> Figure:
             s=7,
             alpha=0.6,
             linewidths=0,
-            marker="os^Dv"[number // 6 % 5],
+            marker="os^Dv"[number // len(PALETTE) % 5],
+            color=PALETTE[number % len(PALETTE)] if group or rows.size == table.size else GREY,
             label=short(group or "no group"),
             rasterized=len(table) > MOST_VECTOR_POINTS,
         )
     axes.set(xlabel="PC1", ylabel=second)
     if table["group"].nunique() > 1:
-        legend_above(axes, ncols=5, markerscale=2)
+        legend_above(axes, ncols=4, markerscale=2)
     return figure
 
 

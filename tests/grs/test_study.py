@@ -32,6 +32,7 @@ def test_qc_finds_relatives_and_outliers_and_spares_the_rest():
 def test_qc_does_not_empty_a_small_cohort():
     cohort = genotypes_of(random_dosages(300, 40, missing=0))
     assert len(grs.qc(cohort).genotypes.people) >= 38
+    assert grs.qc(cohort.with_variants(np.arange(4)), rounds=0).related.empty
     with pytest.raises(InputError, match=r"relatedness.*would leave only.*--max-ibd"):
         grs.qc(cohort, max_ibd=0.05)
     with pytest.raises(InputError, match="no variant passes"):

@@ -79,7 +79,7 @@ class Path:
         self.betas = self.xp.zeros_like(self.gradients)
         self._update_gradients(self.xp.arange(len(training)))
         self.earlier = self._nonzero()
-        self.largest = self.last = float(self.xp.abs(self.gradients).max())
+        self.largest = self.last = max(float(self.gradients.max()), -float(self.gradients.min()))
 
     def solve(self, l1: float) -> Solution:
         xp, get = self.xp, self.device.get
@@ -87,7 +87,7 @@ class Path:
         pending, self.last = xp.arange(len(self.betas)), l1
         self._extrapolate()
         for attempt in range(MOST_ROUNDS):
-            chosen = (xp.abs(self.gradients) >= min(bar, 0.95 * l1)) | (self.betas != 0)
+            chosen = self._steeper_than(min(bar, 0.95 * l1)) | (self.betas != 0)
             rows, variants = self._entries(chosen[pending])
             fits = pending[rows]
             starts = xp.searchsorted(rows, xp.arange(len(pending) + 1))
@@ -97,9 +97,7 @@ class Path:
             self.betas[fits, variants] = betas
             self._update_gradients(pending)
             slopes = self.gradients[fits, variants] - self.l2 * betas
-            failed = xp.abs(self.gradients).max(axis=1) > l1 + tolerance
-            if self.l2:  # a variant in use may then have any slope
-                failed = ((xp.abs(self.gradients) > l1 + tolerance) & (self.betas == 0)).any(axis=1)
+            failed = (self._steeper_than(l1 + tolerance) & (self.betas == 0)).any(axis=1)
             off = (betas != 0) & (xp.abs(xp.where(betas > 0, slopes, -slopes) - l1) > tolerance)
             failed[fits[off]] = True
             pending = xp.flatnonzero(failed)
@@ -107,6 +105,9 @@ class Path:
                 fits, variants, betas = map(get, self._nonzero())
                 return Solution(fits, variants, betas, get(self.scores)[:, self.slots])
         raise ArithmeticError(f"the fits did not converge at an L1 penalty of {l1:.3g}")
+
+    def _steeper_than(self, bar: float) -> Array:
+        return (self.gradients > bar) | (self.gradients < -bar)  # abs would take a large copy
 
     def _nonzero(self) -> tuple[Array, Array, Array]:
         fits, variants = self._entries(self.betas != 0)
