@@ -53,12 +53,12 @@ def simulate_genotypes(
     people: int,
     variants: int,
     *,
-    causal: int = 20,
-    heritability: float = 0.3,
-    populations: int = 1,
-    relatives: int = 0,
-    missing: float = 0.01,
-    seed: int = 0,
+    causal: int,
+    heritability: float,
+    populations: int,
+    relatives: int,
+    missing: float,
+    seed: int,
 ) -> SimulatedGenotypes:
     """See `gpurep.grs.simulate`."""
     others = variants - LOCUS_VARIANTS
