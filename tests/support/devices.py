@@ -1,5 +1,6 @@
 """Devices that check the GPU path on a machine without a GPU."""
 
+import threading
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -7,6 +8,7 @@ from gpurep_kernels.cpu import CpuDevice
 from gpurep_kernels.gpu import GpuDevice, grid_loop
 from tests.support.strict_arrays import strict_xp, unwrap
 
+_SHARED_MEMORY_LOCK = threading.Lock()
 H100 = SimpleNamespace(compute_capability=(9, 0))
 
 
@@ -17,7 +19,16 @@ class StrictSimulator(GpuDevice):
         super().__init__(strict_xp, resident_threads=6, memory=2**29, block_limit=3)
 
     def launch(self, kernel, count, *args):
-        super().launch(kernel, count, *unwrap(args))
+        from numba.cuda.simulator.kernelapi import FakeCUDAShared
+
+        # The simulator makes a block's shared array without a lock, so on a busy machine two of
+        # its threads can each get their own.
+        def locked(*args, make=FakeCUDAShared.array, **options):
+            with _SHARED_MEMORY_LOCK:
+                return make(*args, **options)
+
+        with patch.object(FakeCUDAShared, "array", locked):
+            super().launch(kernel, count, *unwrap(args))
 
 
 class PtxCompiler(CpuDevice):
