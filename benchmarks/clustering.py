@@ -21,7 +21,7 @@ from gpurep.store import Store
 
 THRESHOLDS = (0.15, 0.25, 0.6)
 PEER_PAIRS = 1e9  # beyond this, the peer is timed on a sample of groups and scaled by pairs
-PEER_LARGEST_GROUP = 20_000
+PEER_LARGEST_GROUP = 7000  # so that no one group keeps the other cores waiting
 
 
 def group_matrices(clonotypes: Clonotypes) -> list[np.ndarray]:
@@ -45,7 +45,7 @@ def time_linkage(store: Store, args: argparse.Namespace) -> None:
     device = resolve(args.backend)
     clonotypes = load_clonotypes(store, device)
     groups = group_matrices(clonotypes)
-    share = PEER_PAIRS / pair_count(groups)
+    share = PEER_PAIRS / pair_count([g for g in groups if len(g) <= PEER_LARGEST_GROUP])
     drawn = np.random.default_rng(0).random(len(groups)) < share
     sample = [g for g, kept in zip(groups, drawn, strict=True) if kept and len(g) > 1]
     sample = sorted((g for g in sample if len(g) <= PEER_LARGEST_GROUP), key=len, reverse=True)
@@ -65,7 +65,7 @@ def time_linkage(store: Store, args: argparse.Namespace) -> None:
                 *("-o", args.work / "clusters", "--force"),
             )
             # Ties fall differently, so the two counts of clusters are close but not equal.
-            theirs = sum(counts) + len(groups) - len(sample) if share >= 1 else np.nan
+            theirs = sum(counts) + len(groups) - len(sample) if pair_count(sample) == pair_count(groups) else np.nan
             rows.append(
                 {
                     "threshold": threshold,
@@ -82,7 +82,7 @@ def time_linkage(store: Store, args: argparse.Namespace) -> None:
     report(title, rows, args.backend)
 
 
-def time_all_pairs(store: Store, args: argparse.Namespace, radius: int = 2) -> None:
+def time_all_pairs(store: Store, args: argparse.Namespace, radius: int = 1) -> None:
     device = resolve(args.backend)
     clonotypes = load_clonotypes(store, device, ignore_genes=True)
     groups = group_matrices(clonotypes)
@@ -98,15 +98,19 @@ def time_all_pairs(store: Store, args: argparse.Namespace, radius: int = 2) -> N
         raise SystemExit("gpurep and RapidFuzz found different pairs")
     rate, peer_rate = pair_count(groups) / ours, len(texts) * (len(texts) - 1) / 2 / peer
     row = {"seconds": ours, "pairs/s": rate, "RapidFuzz pairs/s": peer_rate}
-    title = f"All {pair_count(groups):.2g} pairs of equal length, within {radius} mismatches"
+    title = f"All {pair_count(groups):.2g} pairs of equal length, within {radius} mismatch"
     report(title, [row | {"times faster": rate / peer_rate}], args.backend)
 
 
 def main() -> None:
-    args = options(__doc__, rows=1e6).parse_args()
+    parser = options(__doc__, rows=1e6)
+    parser.add_argument("--only", choices=["linkage", "pairs"])
+    args = parser.parse_args()
     store = simulated_store(args.work, args.rows, seed=args.seed)
-    time_linkage(store, args)
-    time_all_pairs(store, args)
+    if args.only != "pairs":
+        time_linkage(store, args)
+    if args.only != "linkage":
+        time_all_pairs(store, args)
 
 
 if __name__ == "__main__":

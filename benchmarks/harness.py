@@ -18,6 +18,9 @@ import gpurep
 from gpurep.backend import available_threads, find_gpu
 from gpurep.store import Store
 
+# The finding of Apeltsin 2017, in whole reads.
+PAPER = {"whole": True, "frameshift": True, "motif_cases": 35, "motif_reads": 104, "clusters": 0}
+
 
 def options(description: str | None, rows: float) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)

@@ -7,14 +7,14 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import gpurep
-from benchmarks.harness import best_time, options, report, run_command, simulated_store
+from benchmarks.harness import PAPER, best_time, options, report, run_command, simulated_store
 from gpurep.backend import available_threads, resolve
 from gpurep.motifs.matching import COLUMNS, anchored_reads
 from gpurep.motifs.notation import Motif
 from gpurep_kernels import matching
 
 PRIME = "(TNE,14),(DTA,6),(CAR,0)"
-PEER_MATCHES = 2e7  # the peer is timed on as many reads as give this many attempts
+PEER_ROWS, PEER_MATCHES = 1e6, 2e7  # the peer is timed on at most so many, and scaled
 
 
 def motifs_from_reads(reads: list[tuple[str, int]], count: int) -> list[Motif]:
@@ -39,12 +39,12 @@ def peer_seconds(reads: list[tuple[str, int]], motifs: list[Motif]) -> tuple[flo
 
 def main() -> None:
     args = options(__doc__, rows=1e6).parse_args()
-    store = simulated_store(args.work, args.rows, seed=args.seed, whole=True, frameshift=True)
+    store = simulated_store(args.work, args.rows, **PAPER, seed=args.seed)
     device, table, rows = resolve(args.backend), store.read(COLUMNS), []
     reads = matching.AnchoredReads(*map(device.put, anchored_reads(table)))
     owners, ones = device.put(table["sample"].to_numpy()), device.xp.ones(len(table), np.int64)
     for count in (1, 171):
-        some = table.slice(0, int(PEER_MATCHES / count))
+        some = table.slice(0, int(min(PEER_ROWS, PEER_MATCHES / count)))
         texts = list(
             zip(
                 *some.select(["sequence_aa", "junction_start_aa"]).to_pydict().values(), strict=True

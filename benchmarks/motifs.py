@@ -1,15 +1,15 @@
 """Motif search on a cohort like that of Apeltsin 2017, and the heuristic beside SQLite queries."""
 
 import sqlite3
+import time
 from functools import partial
 
 import gpurep
-from benchmarks.harness import best_time, options, report, run_command, simulated_store
+from benchmarks.harness import PAPER, best_time, options, report, run_command, simulated_store
 from gpurep.motifs.notation import Motif
 from gpurep.motifs.space import OFFSET_LIMITS
 from gpurep.store import Store
 
-PAPER = {"whole": True, "frameshift": True, "motif_cases": 35, "motif_reads": 104, "clusters": 0}
 LEAST_CASES, SEPARATION, GAPS = 30, 15, 2
 
 Piece = tuple[int, int, str]  # from the end or not, offset, residues
@@ -93,7 +93,8 @@ def main() -> None:
         search = partial(gpurep.motifs, store, "case", preset="haystack", backend=args.backend)
         ours, found = best_time(partial(search, direction="case"), 2)
         loading, peer = best_time(partial(SqliteHaystack, store), 1)
-        queries, theirs = best_time(peer.search, 1)
+        started, theirs = time.process_time(), peer.search()  # SQLite uses one core
+        queries = time.process_time() - started
         if theirs != set(found.motifs["motif"]):
             raise SystemExit("gpurep and SQLite found different motifs")
         row = {"gpurep s": ours, "SQLite queries s": queries, "SQLite loading s": loading}

@@ -57,7 +57,7 @@ def _measured(reads: MotifReads, significance: Significance) -> pd.DataFrame:
     for rows, count, parts in zip(everything, triplets, _fewest_parts(reads), strict=True):
         is_case = significance.units.is_case[carriers_of(space, rows)]
         carriers = int(is_case.sum())
-        read_set = hashlib.sha256(rows).digest()
+        read_set = hashlib.sha256(rows.data).digest()
         p_adjusted = significance.p_adjusted(rows, count, parts)
         total = space.counts[rows].sum()
         records.append((carriers, len(is_case) - carriers, total, p_adjusted, count, read_set))

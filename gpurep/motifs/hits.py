@@ -28,7 +28,7 @@ class Hits:
 
 def by_heuristic(space: SearchSpace, is_case: np.ndarray, settings: SearchSettings) -> Hits:
     cases, controls = int(is_case.sum()), int((~is_case).sum())
-    least = settings.min_cases or settings.share_of(cases)
+    least = settings.heuristic_cases(cases)
     if settings.st > cases:
         log.warning("No motif can separate %d subjects by --st %d. Lower it.", cases, settings.st)
     thresholds = Thresholds(least, settings.tolerated_controls(controls), settings.st, settings.gc)
@@ -60,7 +60,7 @@ def exhaustively(
             ) from None
     if not settings.min_cases:
         chance = significance.chance_cases
-        wanted = _below(chance) if chance else settings.share_of(cases)
+        wanted = _below(chance) if chance else settings.heuristic_cases(cases)
         items, least = _all_motifs(space, is_case, wanted, tolerated, may_raise=True)
         if least > (chance or wanted):
             log.warning(
@@ -70,7 +70,7 @@ def exhaustively(
             )
 
     # Motifs of four triplets and more come from extending lopsided ones that still match controls.
-    thresholds = Thresholds(settings.share_of(cases), tolerated, settings.st, settings.gc)
+    thresholds = Thresholds(settings.heuristic_cases(cases), tolerated, settings.st, settings.gc)
     try:
         longer, extended = _heuristic(space, is_case, thresholds)[0], True
     except SearchTooLargeError:

@@ -26,7 +26,7 @@ from gpurep.motifs.thinning import thinned
 from gpurep.progress import log
 from gpurep.store import Store, open_store
 
-DESCRIBED_FAMILIES = 20
+LEAST_DESCRIBED, MOST_DESCRIBED = 5, 20  # families; between these, the significant ones
 CORE_SECONDS_A_ROW = {"haystack": 4e-6, None: 4e-5}
 MOTIF_COLUMNS = [
     *("motif", "cases", "controls", "reads", "mev", "p_adjusted", "significant", "family"),
@@ -138,7 +138,8 @@ def _search(
     families = table[: len(primes)].drop(columns="overlap")
     families["motifs"] = table["family"].value_counts().sort_index().to_numpy()
     in_cases = families["direction"].eq("case").tolist()
-    described, tests = describe(space, primes[:DESCRIBED_FAMILIES], in_cases[:DESCRIBED_FAMILIES])
+    leading = np.clip(families["significant"].sum(), LEAST_DESCRIBED, MOST_DESCRIBED)
+    described, tests = describe(space, primes[:leading], in_cases[:leading])
     batches = [_batch_followed(space, design, *each) for each in zip(primes, in_cases, strict=True)]
     families = families.join(tests).assign(follows_batch=pd.Series(batches, dtype=object))
     for row in families[families["significant"] & families["follows_batch"].notna()].itertuples():

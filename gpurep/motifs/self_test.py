@@ -22,7 +22,7 @@ ROWS = np.arange(len(JUNCTIONS), dtype=np.int32)
 
 def _anchored(letters: list[int], device: Device) -> matching.AnchoredReads:
     offsets, spans = np.arange(len(ROWS) + 1) * LENGTH, np.full(len(ROWS), LENGTH - 1, np.uint8)
-    columns = np.array(letters, np.uint8), offsets, 0 * ROWS, spans
+    columns: list[np.ndarray] = [np.array(letters, np.uint8), offsets, 0 * ROWS, spans]
     return matching.AnchoredReads(*map(device.put, columns))
 
 

@@ -85,6 +85,6 @@ class SearchSettings:
             )
         return self.max_controls
 
-    def share_of(self, cases: int) -> int:
+    def heuristic_cases(self, cases: int) -> int:
         """The paper accepts 30 of 51 at 0.6, so the product is rounded down."""
-        return max(1, floor(self.dt * cases + 1e-9))
+        return self.min_cases or max(1, floor(self.dt * cases + 1e-9))

@@ -83,7 +83,7 @@ class SearchSpace:
             least_weight=least_reads,
             slots=_slots(anchored),
         )
-        self.reads = TripletReads(*map(device.put, self.host[:-2]), *self.host[-2:])
+        self.reads = TripletReads._make([*map(device.put, self.host[:-2]), *self.host[-2:]])
         self.hashes = device.get(content_hashes(device, Ragged(*self.reads[:2])))
         self.everything = self.lists_by_unit(np.arange(rows))
 

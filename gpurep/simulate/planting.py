@@ -28,7 +28,7 @@ def vary(random: np.random.Generator, reads: Reads) -> None:
     """Change one inner residue in about half of the junctions."""
     for row in np.flatnonzero(random.random(len(reads.lengths)) < 0.5):
         column = reads.upstream + 3 * random.integers(3, reads.lengths[row] // 3 - 3, 1)
-        write_residue(reads, row[None], column, random.choice(list(AMINO_ACIDS)))
+        write_residue(reads, np.array([row]), column, random.choice(list(AMINO_ACIDS)))
 
 
 def write_kmer(random: np.random.Generator, reads: Reads, kmer: str, share: float) -> None:

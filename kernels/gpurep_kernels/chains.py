@@ -12,7 +12,7 @@ from numba.extending import register_jitable
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import HASH_BITS, Packed, distance
 from gpurep_kernels.kernel import Array, team_kernel
-from gpurep_kernels.primitives import atomic_add, barrier
+from gpurep_kernels.primitives import as_int, atomic_add, barrier
 
 NONE = -1
 UNSETTLED = np.uint64(0)  # in place of a key that was too much work; harmless if a real key is 0
@@ -58,22 +58,22 @@ def bound_for(chains: Chains, member: int, bound: np.uint64) -> np.uint64:
 def _from_member(chains: Chains, i: int, b: int, bound: np.uint64, patience: int) -> tuple:
     """The largest key from `i` to the chain at `b`, or any at `bound`; and the patience left."""
     planes, hashes = chains.packed
-    worst, j = np.uint64(0), np.int64(b)
+    worst, j = np.uint64(0), as_int(b)
     while j != NONE and worst < bound and patience >= 0:
         apart = np.uint64(distance(planes, i, planes, j))
         tie = hashes[np.uint32(i)] ^ hashes[np.uint32(j)]
         worst = max(worst, (apart << HASH_BITS) | tie)
-        j, patience = np.int64(chains.following[np.uint32(j)]), patience - 1
+        j, patience = as_int(chains.following[np.uint32(j)]), patience - 1
     return worst, patience
 
 
 @register_jitable
 def farthest(chains: Chains, a: int, b: int, bound: np.uint64) -> np.uint64:
     """The largest key between the chains at `a` and `b`, or any at `bound`, or UNSETTLED."""
-    worst, i, patience = np.uint64(0), np.int64(a), chains.patience
+    worst, i, patience = np.uint64(0), as_int(a), chains.patience
     while i != NONE and worst < bound and patience >= 0:
         key, patience = _from_member(chains, i, b, bound, patience)
-        worst, i = max(worst, key), np.int64(chains.following[np.uint32(i)])
+        worst, i = max(worst, key), as_int(chains.following[np.uint32(i)])
     return worst if patience >= 0 or worst >= bound else UNSETTLED
 
 
@@ -91,14 +91,14 @@ def _settle(
 ) -> None:
     """Lanes take turns at one chain's members. The last shared word says that one has failed."""
     edge = unsettled[task]
-    i, bound = np.int64(edges.first[edge]), bound_for(chains, edges.first[edge], step_bound)
-    worst, skip = np.uint64(0), np.int64(lane)
+    i, bound = as_int(edges.first[edge]), bound_for(chains, edges.first[edge], step_bound)
+    worst, skip = np.uint64(0), as_int(lane)
     if lane == 0:
         worst_of[LANES] = 0
     barrier()
     while True:
         while skip and i != NONE:
-            i, skip = np.int64(chains.following[i]), skip - 1
+            i, skip = as_int(chains.following[i]), skip - 1
         if i == NONE:
             break
         worst, skip = (

@@ -5,6 +5,7 @@ import numpy as np
 from gpurep_kernels.device import Device
 from gpurep_kernels.distinct import empty_ragged
 from gpurep_kernels.hamming import Ragged
+from gpurep_kernels.primitives import as_int
 from gpurep_kernels.kernel import Array, kernel
 
 
@@ -13,13 +14,13 @@ def _vote(cluster: int, sequences: Ragged, members: Array, offsets: Array, centr
     start, stop, to = offsets[cluster], offsets[cluster + 1], centres.offsets[cluster]
     for place in range(centres.offsets[cluster + 1] - to):
         # Count the letters that occur, one after another, so that no table of counts is needed.
-        letter = np.int64(sequences.letters[sequences.offsets[members[start]] + place])
+        letter = as_int(sequences.letters[sequences.offsets[members[start]] + place])
         best, best_votes, counted, left = letter, 0, 0, stop - start
         while left >= max(1, best_votes):
             counted |= 1 << (letter & 31)
             votes, uncounted = 0, letter
             for member in range(start, stop):
-                other = np.int64(sequences.letters[sequences.offsets[members[member]] + place])
+                other = as_int(sequences.letters[sequences.offsets[members[member]] + place])
                 votes += other == letter
                 if not (counted >> (other & 31)) & 1:
                     uncounted = other

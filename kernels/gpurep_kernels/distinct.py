@@ -7,6 +7,7 @@ from numba.extending import register_jitable
 
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import HASH_BITS, Ragged, content_hash
+from gpurep_kernels.primitives import as_int
 from gpurep_kernels.kernel import Array, kernel
 
 
@@ -23,7 +24,7 @@ def _compare(sequences: Ragged, i: int, j: int) -> int:
     """Below, at or above zero, as `i` sorts before, with or after the equally long `j`."""
     start, other = sequences.offsets[i], sequences.offsets[j]
     for place in range(sequences.offsets[i + 1] - start):
-        order = np.int64(sequences.letters[start + place]) - np.int64(
+        order = as_int(sequences.letters[start + place]) - as_int(
             sequences.letters[other + place]
         )
         if order:

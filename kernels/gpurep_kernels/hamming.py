@@ -11,7 +11,7 @@ from numba.extending import register_jitable
 
 from gpurep_kernels.device import Device
 from gpurep_kernels.kernel import Array, kernel
-from gpurep_kernels.primitives import mix, popcount
+from gpurep_kernels.primitives import as_int, mix, popcount
 
 PLANES = 5
 WORD_RESIDUES = 32
@@ -49,9 +49,9 @@ def word_of(planes: Array, sequence: int, word: int) -> tuple:
 @register_jitable
 def distance(planes: Array, i: int, other_planes: Array, j: int) -> int:
     """The Hamming distance between sequence `i` of one array and `j` of another, or the same."""
-    total = np.int64(mismatches(word_of(planes, i, 0), word_of(other_planes, j, 0)))
+    total = as_int(mismatches(word_of(planes, i, 0), word_of(other_planes, j, 0)))
     for word in range(1, planes.shape[1]):
-        total += np.int64(mismatches(word_of(planes, i, word), word_of(other_planes, j, word)))
+        total += as_int(mismatches(word_of(planes, i, word), word_of(other_planes, j, word)))
     return total
 
 

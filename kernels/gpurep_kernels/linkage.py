@@ -28,7 +28,7 @@ from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import HASH_BITS, Packed
 from gpurep_kernels.kernel import Array, kernel
 from gpurep_kernels.pairs import close_pairs
-from gpurep_kernels.primitives import atomic_min
+from gpurep_kernels.primitives import as_int, atomic_min
 
 EDGES_A_SEQUENCE = 16  # bounds the memory: a denser level is taken in several steps
 SPARSE_DISTANCES = 4  # up to here, close pairs are so few that two distances share a scan
@@ -94,7 +94,7 @@ def _update(e: int, edges: Edges, forest: Forest, chains: Chains, step_bound: np
 def _find_root(i: int, parent: Array, root: Array) -> None:
     node = i
     while parent[node] != node:
-        node = np.int64(parent[node])
+        node = as_int(parent[node])
     root[i] = node
 
 

@@ -22,6 +22,10 @@ def popcount(bits: Any) -> Any:
     return type(bits)(int(bits).bit_count())
 
 
+# numba's `int` keeps an integer's type, and unsigned with signed gives a float. This widens it.
+as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+
+
 def atomic_add(array: Array, index: Any, amount: Any) -> Any:
     """Add to an element of a flat integer array, and return its old value."""
     with _simulator_lock:
@@ -83,9 +87,9 @@ _compile_atomic(atomic_or, "or", "or")
 
 
 @register_jitable
-def lowest_bit(bits: np.uint64) -> Any:
+def lowest_bit(bits: np.uint64) -> int:
     """The place of the lowest set bit; `bits` is not zero."""
-    return np.int64(popcount(np.uint64(~bits & (bits - np.uint64(1)))))
+    return as_int(popcount(np.uint64(~bits & (bits - np.uint64(1)))))
 
 
 @register_jitable

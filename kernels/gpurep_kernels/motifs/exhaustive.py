@@ -159,7 +159,7 @@ def best_by_labelling(
     returned too. Entries below it are 0, and so are those that do not beat column 0.
     """
     xp, labels = device.xp, labellings(device, is_case, most_controls)
-    walk = _Walk(device, reads, is_case.any(axis=0), least_cases)
+    walk = _Walk(device, reads, is_case.max(axis=0), least_cases)
     best = np.zeros((len(is_case), most_controls + 1), np.int32)
     findings = Findings(
         xp.zeros(best.size, np.int32), xp.empty((0, 5), np.int32), xp.zeros(1, np.int64)

@@ -9,7 +9,7 @@ from gpurep_kernels.device import Device
 from gpurep_kernels.kernel import Array, team_kernel
 from gpurep_kernels.motifs.presence import Triangles, row_start
 from gpurep_kernels.motifs.triplets import MAX_UNITS, NO_ITEM
-from gpurep_kernels.primitives import atomic_add, atomic_min, lowest_bit, popcount
+from gpurep_kernels.primitives import as_int, atomic_add, atomic_min, lowest_bit, popcount
 from gpurep_kernels.ranges import steps
 
 LANES = 64
@@ -45,8 +45,8 @@ def labellings(device: Device, is_case: np.ndarray, most_controls: int) -> Label
         capped, cap = np.flatnonzero(always_control), most_controls
     else:
         capped, cap = np.arange(is_case.shape[1]), int(is_case[0].sum()) + most_controls
-    arrays = masks, np.flatnonzero(possible), capped if cap < COUNTER_LIMIT else capped[:0]
-    return Labellings(*map(device.put, arrays), cap, most_controls)
+    capped = device.put(capped if cap < COUNTER_LIMIT else capped[:0])
+    return Labellings(device.put(masks), device.put(np.flatnonzero(possible)), capped, cap, most_controls)
 
 
 @register_jitable
@@ -95,10 +95,10 @@ def _may_count(
     first: Any, second: Any, carriers: int, labels: Labellings, least_cases: Array
 ) -> bool:
     """Whether the first 128 units leave a motif any chance; a CPU tries 8 labellings at once."""
-    margin, masks = np.int64(-1), labels.control_masks
+    margin, masks = as_int(-1), labels.control_masks
     for index in range(len(least_cases)):
         at = np.uint64(index)
-        controls = np.int64(popcount(first & masks[0, at]) + popcount(second & masks[1, at]))
+        controls = as_int(popcount(first & masks[0, at]) + popcount(second & masks[1, at]))
         margin = max(margin, min(labels.most_controls, carriers - least_cases[at]) - controls)
     return bool(margin >= 0)
 
@@ -108,7 +108,7 @@ def _controls_of_pair(triangles: Triangles, labels: Labellings, root: int, y: in
     total = 0
     for word in range(labels.control_masks.shape[0]):
         mask = _carriers(triangles, root, row_start(y), 0, word)
-        total += np.int64(popcount(mask & labels.control_masks[word, 0]))
+        total += as_int(popcount(mask & labels.control_masks[word, 0]))
     return total
 
 
@@ -171,13 +171,13 @@ def _judge(
             carriers = 0
             for part in range(control_masks.shape[0]):
                 masks[part * LANES + lane] = _carriers(triangles, root, cell, bit, part)
-                carriers += np.int64(popcount(masks[part * LANES + lane]))
+                carriers += as_int(popcount(masks[part * LANES + lane]))
             if not _may_count(masks[lane], masks[LANES + lane], carriers, labels, least_cases):
                 continue
             for labelling in range(control_masks.shape[1]):
                 controls = 0
                 for part in range(control_masks.shape[0]):
-                    controls += np.int64(
+                    controls += as_int(
                         popcount(masks[part * LANES + lane] & control_masks[part, labelling])
                     )
                 cases = carriers - controls

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpurep_kernels.device import Device
+from gpurep_kernels.primitives import as_int
 from gpurep_kernels.kernel import Array, heavy_kernel, team_kernel
 from gpurep_kernels.motifs.triplets import (
     CODES,
@@ -115,7 +116,7 @@ def _reach(task: int, reads: TripletReads, lists: ReadLists, items: Array, reach
                     read = lists.rows[at]
                     there = slot_zero(reads, read, side) + place
                     inside = reads.offsets[read] <= there < reads.offsets[read + 1]
-                    found = np.int64(reads.classes[there]) if inside else OTHER
+                    found = as_int(reads.classes[there]) if inside else OTHER
                     agreed = found != OTHER and (letter < 0 or found == letter)
                     letter = found
                     if not agreed:

@@ -22,7 +22,7 @@ from gpurep_kernels.motifs.triplets import (
     covered,
     item_at,
 )
-from gpurep_kernels.primitives import atomic_or, barrier, lowest_bit
+from gpurep_kernels.primitives import as_int, atomic_or, barrier, lowest_bit
 from gpurep_kernels.ranges import steps
 
 MAX_PARTNERS = 32_768 - 64
@@ -129,7 +129,7 @@ def _record(
         for side in range(2):
             first, last, zero = covered(reads, read, side, lane, lanes)
             for slot in range(first, last, lanes):
-                _set_bit(row, np.int64(number_of[item_at(reads.classes, zero, slot)]), lanes)
+                _set_bit(row, as_int(number_of[item_at(reads.classes, zero, slot)]), lanes)
         barrier()
         for _ in range(reads.weights[read]):
             base = triangles.bases[root] + reads.units[read] * triangles.cells[root]
@@ -161,8 +161,8 @@ class Recorder:
         if len(self.words) < ends[-1]:
             self.words = device.xp.empty(int(ends[-1]), np.uint64)
         self.words[: int(ends[-1])] = 0
-        layout = np.append(0, counts.cumsum()), row_start(counts), ends
-        triangles = Triangles(partners, *map(device.put, layout), self.words, self.units)
+        offsets, cells, bases = map(device.put, (np.append(0, counts.cumsum()), row_start(counts), ends))
+        triangles = Triangles(partners, offsets, cells, bases, self.words, self.units)
         pieces = np.clip(lists.sizes // ROWS_A_TASK, 1, self.units)
         root, piece = steps(np.zeros_like(pieces), pieces, 1)
         first_unit, stop_unit = (self.units * each // pieces[root] for each in (piece, piece + 1))

@@ -18,7 +18,7 @@ from gpurep_kernels.motifs.triplets import (
     is_plain,
     item_at,
 )
-from gpurep_kernels.primitives import atomic_add
+from gpurep_kernels.primitives import as_int, atomic_add
 
 # An item's entry in a team's table is one word. From the top: the stamp of the list (24 bits),
 # the last unit seen (11), that unit's weight so far (5), and the controls and cases (12 each).
@@ -94,7 +94,7 @@ def _tally(
                     counts.items[record], counts.cases[record] = item, latest
                     latest = record
     while latest != _END:
-        record, latest = latest, np.int64(counts.cases[latest])
+        record, latest = latest, as_int(counts.cases[latest])
         entry = table[counts.items[record]]
         counts.lists[record], counts.cases[record] = task, entry & _ONE_COUNT
         counts.controls[record] = (entry >> _CONTROLS) & _ONE_COUNT

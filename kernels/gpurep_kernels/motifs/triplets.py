@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+from gpurep_kernels.primitives import as_int
 from gpurep_kernels.kernel import Array
 
 OTHER = 20  # the class of stops and unknown letters, which no motif uses
@@ -82,7 +83,7 @@ def covered(reads: TripletReads, read: int, side: int, lane: int, lanes: int) ->
 @register_jitable
 def item_at(classes: Array, zero: int, slot: int) -> Any:
     at, one = np.uint64(zero + slot), np.uint64(1)
-    first, second = np.int64(classes[at]), np.int64(classes[at + one])
+    first, second = as_int(classes[at]), as_int(classes[at + one])
     return np.uint32(((slot * BASE + first) * BASE + second) * BASE + classes[at + one + one])
 
 
