@@ -65,7 +65,11 @@ def time_linkage(store: Store, args: argparse.Namespace) -> None:
                 *("-o", args.work / "clusters", "--force"),
             )
             # Ties fall differently, so the two counts of clusters are close but not equal.
-            theirs = sum(counts) + len(groups) - len(sample) if pair_count(sample) == pair_count(groups) else np.nan
+            theirs = (
+                sum(counts) + len(groups) - len(sample)
+                if pair_count(sample) == pair_count(groups)
+                else np.nan
+            )
             rows.append(
                 {
                     "threshold": threshold,

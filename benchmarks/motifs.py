@@ -103,7 +103,8 @@ def main() -> None:
         folder, preset = args.work / "motifs", ["--preset", "haystack"] * (mode == "preset")
         arguments = "motifs", store.path, "--case", "case", "--backend", args.backend, *preset
         seconds, memory = run_command(*arguments, "-o", folder, "--force")
-        first = (folder / "motifs.tsv").read_text().splitlines()[1].split("\t")
+        lines = (folder / "motifs.tsv").read_text().splitlines()
+        first = lines[1].split("\t") if len(lines) > 1 else ["none"]
         rows.append(
             {"search": mode, "command s": seconds, "GB": memory, "first": " ".join(first[:6])}
         )

@@ -54,7 +54,9 @@ def motifs(
     dt: Annotated[float, Option(help="The heuristic's share of cases, Dt.")] = 0.6,
     st: Annotated[int, Option(help="Its least separation, cases minus controls, St.")] = 15,
     gc: Annotated[int, Option(help="Its most gaps, Gc.")] = 2,
-    permutations: Annotated[int, Option(help="For p_adjusted; 0 leaves only the bound.")] = 199,
+    permutations: Annotated[
+        int | None, Option(help="0 leaves only a bound.  [default: 199; 0 on very large cohorts]")
+    ] = None,
     seed: Seed = 0,
     backend: Backend = BackendName.auto,
     threads: Threads = None,

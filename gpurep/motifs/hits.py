@@ -16,6 +16,9 @@ from gpurep_kernels.motifs.heuristic import Heuristic, Thresholds
 from gpurep_kernels.motifs.triplets import NO_ITEM, SearchTooLargeError
 
 MAX_HITS = 100_000
+PERMUTATIONS = 199
+LARGE_COHORT = 4e10  # two-part motifs summed over reads: about 700,000 whole reads
+SHARP_BOUND = 0.75  # the share of cases with which the bound must pass a motif
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,10 @@ def exhaustively(
     tolerated = settings.tolerated_controls(controls)
     if settings.min_cases:  # first, so that a refusal comes early
         items, least = _all_motifs(space, is_case, settings.min_cases, tolerated, may_raise=False)
-    if settings.permutations:
+    permutations = _permutations(settings, significance)
+    if permutations:
         try:
-            significance.permute(settings.permutations, tolerated, settings.seed)
+            significance.permute(permutations, tolerated, settings.seed)
         except SearchTooLargeError:
             raise InputError(
                 "The search under permuted labels would explode. Raise --carrier-reads, or give "
@@ -60,7 +64,8 @@ def exhaustively(
             ) from None
     if not settings.min_cases:
         chance = significance.chance_cases
-        wanted = _below(chance) if chance else settings.heuristic_cases(cases)
+        for_bound = min(significance.cases_for_bound() or cases, settings.heuristic_cases(cases))
+        wanted = _below(chance) if chance else for_bound
         items, least = _all_motifs(space, is_case, wanted, tolerated, may_raise=True)
         if least > (chance or wanted):
             log.warning(
@@ -86,11 +91,23 @@ def exhaustively(
     record = {
         "min_cases": least,
         "max_controls": tolerated,
+        "permutations": permutations,
         "chance_cases": significance.chance_cases,
         "visited": int(matches / least),  # no more motifs than this can have so many carriers
         "grown_past_three_triplets": extended,
     }
     return Hits(np.unique(np.concatenate(padded), axis=0), record)
+
+
+def _permutations(settings: SearchSettings, significance: Significance) -> int:
+    """The permuted search costs twice the real one, and in a large cohort adds little power."""
+    if settings.permutations is not None:
+        return settings.permutations
+    cases, needed = significance.sizes[0], significance.cases_for_bound()
+    if significance.matches[2] > LARGE_COHORT and needed and needed <= SHARP_BOUND * cases:
+        log.info("The cohort is large, so motifs are tested by a bound. --permutations is slower.")
+        return 0
+    return PERMUTATIONS
 
 
 def _below(chance: int) -> int:

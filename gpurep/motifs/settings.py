@@ -34,7 +34,8 @@ class SearchSettings:
     dt, st, gc
         The heuristic's share of cases, least separation (cases minus controls), and most gaps.
     permutations
-        Relabellings for `p_adjusted`. The preset uses none, and relies on a bound alone.
+        Relabellings for `p_adjusted`; with 0 it rests on a bound alone. By default 199, or 0 with
+        the preset, and on very large cohorts in which the bound is sharp enough.
     """
 
     preset: str | None = None
@@ -46,7 +47,7 @@ class SearchSettings:
     dt: float = 0.6
     st: int = 15
     gc: int = 2
-    permutations: int = 199
+    permutations: int | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -46,6 +46,14 @@ class Significance:
         self.null_p, self.most_controls = np.empty(0), 0
         self._fisher: dict[tuple[int, int], float] = {}
 
+    def cases_for_bound(self) -> int | None:
+        """The cases, with a read each, at which the bound passes a control-free two-part motif."""
+        cases = np.flatnonzero(self.units.is_case)
+        for count in range(1, len(cases) + 1):
+            if self.exact(cases[:count]) * self.most_parts * self.matches[2] / count < LEVEL:
+                return count
+        return None
+
     def permute(self, count: int, most_controls: int, seed: int) -> None:
         """Search exhaustively under `count` relabellings, and keep each one's best p-value."""
         cases = np.arange(1, self.sizes[0] + 1)

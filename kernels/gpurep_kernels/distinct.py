@@ -24,9 +24,7 @@ def _compare(sequences: Ragged, i: int, j: int) -> int:
     """Below, at or above zero, as `i` sorts before, with or after the equally long `j`."""
     start, other = sequences.offsets[i], sequences.offsets[j]
     for place in range(sequences.offsets[i + 1] - start):
-        order = as_int(sequences.letters[start + place]) - as_int(
-            sequences.letters[other + place]
-        )
+        order = as_int(sequences.letters[start + place]) - as_int(sequences.letters[other + place])
         if order:
             return order
     return 0

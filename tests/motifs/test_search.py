@@ -85,6 +85,15 @@ def test_the_default_finds_a_motif_whose_parts_everyone_has(tmp_path):
     assert found.families.query("significant")["motif"].tolist() == [PLANTED]
 
 
+def test_a_large_cohort_is_tested_by_the_bound_if_that_is_sharp(frameshift, small, monkeypatch):
+    monkeypatch.setattr(hits, "LARGE_COHORT", 0)
+    found = gpurep.motifs(frameshift, "case", st=40)
+    search = found.summary["searches"]["case"]
+    assert (search["permutations"], found.summary["significant_families"]) == (0, 1)
+    assert 20 < search["min_cases"] < 30
+    assert gpurep.motifs(small, "case").summary["searches"]["case"]["permutations"] == 199
+
+
 def test_hits_are_lengthened_as_far_as_their_reads_agree(tmp_path):
     rows = [
         {"sample_id": f"s{n}", "label": "ill" if n < 5 else "well", "junction_aa": junction}

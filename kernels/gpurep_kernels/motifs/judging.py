@@ -46,7 +46,9 @@ def labellings(device: Device, is_case: np.ndarray, most_controls: int) -> Label
     else:
         capped, cap = np.arange(is_case.shape[1]), int(is_case[0].sum()) + most_controls
     capped = device.put(capped if cap < COUNTER_LIMIT else capped[:0])
-    return Labellings(device.put(masks), device.put(np.flatnonzero(possible)), capped, cap, most_controls)
+    return Labellings(
+        device.put(masks), device.put(np.flatnonzero(possible)), capped, cap, most_controls
+    )
 
 
 @register_jitable

@@ -161,7 +161,9 @@ class Recorder:
         if len(self.words) < ends[-1]:
             self.words = device.xp.empty(int(ends[-1]), np.uint64)
         self.words[: int(ends[-1])] = 0
-        offsets, cells, bases = map(device.put, (np.append(0, counts.cumsum()), row_start(counts), ends))
+        offsets, cells, bases = map(
+            device.put, (np.append(0, counts.cumsum()), row_start(counts), ends)
+        )
         triangles = Triangles(partners, offsets, cells, bases, self.words, self.units)
         pieces = np.clip(lists.sizes // ROWS_A_TASK, 1, self.units)
         root, piece = steps(np.zeros_like(pieces), pieces, 1)
