@@ -17,7 +17,7 @@ from gpurep_kernels.motifs.triplets import NO_ITEM, SearchTooLargeError
 
 MAX_HITS = 100_000
 PERMUTATIONS = 199
-LARGE_COHORT = 4e10  # two-part motifs summed over reads: about 700,000 whole reads
+LARGE_COHORT = 2e11  # two-part motifs summed over reads: about 3.5 million whole reads
 SHARP_BOUND = 0.75  # the share of cases with which the bound must pass a motif
 
 
@@ -100,7 +100,7 @@ def exhaustively(
 
 
 def _permutations(settings: SearchSettings, significance: Significance) -> int:
-    """The permuted search costs twice the real one, and in a large cohort adds little power."""
+    """Permutations give the sharper test, but take most of the time, which a large cohort lacks."""
     if settings.permutations is not None:
         return settings.permutations
     cases, needed = significance.sizes[0], significance.cases_for_bound()

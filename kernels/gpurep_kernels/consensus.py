@@ -5,8 +5,8 @@ import numpy as np
 from gpurep_kernels.device import Device
 from gpurep_kernels.distinct import empty_ragged
 from gpurep_kernels.hamming import Ragged
-from gpurep_kernels.primitives import as_int
 from gpurep_kernels.kernel import Array, kernel
+from gpurep_kernels.primitives import as_int
 
 
 @kernel

@@ -7,8 +7,8 @@ from numba.extending import register_jitable
 
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import HASH_BITS, Ragged, content_hash
-from gpurep_kernels.primitives import as_int
 from gpurep_kernels.kernel import Array, kernel
+from gpurep_kernels.primitives import as_int
 
 
 class Distinct(NamedTuple):

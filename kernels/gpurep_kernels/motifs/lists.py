@@ -3,7 +3,6 @@
 import numpy as np
 
 from gpurep_kernels.device import Device
-from gpurep_kernels.primitives import as_int
 from gpurep_kernels.kernel import Array, heavy_kernel, team_kernel
 from gpurep_kernels.motifs.triplets import (
     CODES,
@@ -16,6 +15,7 @@ from gpurep_kernels.motifs.triplets import (
     item_at,
     slot_zero,
 )
+from gpurep_kernels.primitives import as_int
 
 CHUNKS = 128
 LEAST_CHUNK_ROWS = 4096

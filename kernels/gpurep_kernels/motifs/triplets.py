@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from gpurep_kernels.primitives import as_int
 from gpurep_kernels.kernel import Array
+from gpurep_kernels.primitives import as_int
 
 OTHER = 20  # the class of stops and unknown letters, which no motif uses
 BASE = OTHER + 1
