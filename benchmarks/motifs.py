@@ -56,7 +56,11 @@ class SqliteHaystack:
             self.db.execute("DELETE FROM chosen")
             query = f"INSERT INTO chosen {one.replace('triplets', 'triplets t')}{also}"
             self.db.execute(query, sum(others, first))
-        inside = "chosen CROSS JOIN triplets {0} USING (read)" if motif else "triplets {0}"
+        inside = "triplets {0}"
+        if motif:  # left to itself, the planner scans the whole index for each chosen read
+            inside = (
+                f"chosen CROSS JOIN {inside} INDEXED BY sqlite_autoindex_triplets_1 USING (read)"
+            )
         best = {row[2]: row for row in reversed(self._tally(inside.format("t")))}
         found = []
         for *atom, a, b in best.values():

@@ -1,6 +1,7 @@
 """Runs the searches for one direction: the exhaustive one, the heuristic, or both."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from gpurep_kernels.motifs.heuristic import Heuristic, Thresholds
 from gpurep_kernels.motifs.triplets import NO_ITEM, SearchTooLargeError
 
 MAX_HITS = 100_000
+MAX_HEURISTIC_HITS = 1_000_000  # it lists every way to lengthen a hit's parent, so needs more
 PERMUTATIONS = 199
 LARGE_COHORT = 2e11  # two-part motifs summed over reads: about 3.5 million whole reads
 SHARP_BOUND = 0.75  # the share of cases with which the bound must pass a motif
@@ -77,7 +79,7 @@ def exhaustively(
     # Motifs of four triplets and more come from extending lopsided ones that still match controls.
     thresholds = Thresholds(settings.heuristic_cases(cases), tolerated, settings.st, settings.gc)
     try:
-        longer, extended = _heuristic(space, is_case, thresholds)[0], True
+        longer, extended = _beyond(items, _heuristic(space, is_case, thresholds)[0]), True
     except SearchTooLargeError:
         longer, extended = items[:0], False
         log.warning("Too many motifs pass --st %d, so none was grown past 3 triplets.", settings.st)
@@ -115,6 +117,16 @@ def _below(chance: int) -> int:
     return max(chance - 6, -(-2 * chance // 3))
 
 
+def _beyond(found: np.ndarray, longer: np.ndarray) -> np.ndarray:
+    """The `longer` motifs that contain none of those `found`; items are in descending order."""
+    known = {tuple(item for item in row if item != NO_ITEM) for row in found.tolist()}
+    is_new = [
+        all(known.isdisjoint(combinations(row, size)) for size in (1, 2, 3))
+        for row in longer.tolist()
+    ]
+    return longer[np.array(is_new, bool)]
+
+
 def _all_motifs(
     space: SearchSpace, is_case: np.ndarray, least: int, tolerated: int, *, may_raise: bool
 ) -> tuple[np.ndarray, int]:
@@ -139,6 +151,6 @@ def _heuristic(
     heuristic = Heuristic(space.device, space.reads, is_case, thresholds)
     with stage("Extending lopsided motifs", thresholds.merges) as advance:
         items = heuristic.search(space.everything, advance)
-    if len(items) > MAX_HITS:
+    if len(items) > MAX_HEURISTIC_HITS:
         raise SearchTooLargeError
     return items, heuristic.visited

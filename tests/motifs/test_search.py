@@ -94,6 +94,26 @@ def test_a_large_cohort_is_tested_by_the_bound_if_that_is_sharp(frameshift, smal
     assert gpurep.motifs(small, "case").summary["searches"]["case"]["permutations"] == 199
 
 
+def test_the_default_grows_a_motif_that_needs_four_triplets(tmp_path):
+    """Controls have any three of its four triplets, and only cases have them all."""
+    rows = []
+    for n in range(12):
+        spacer = "ADEFGILPSTVY"[n]
+        kinds = ["CWHMK{0}QNR{0}YYYW"] if n < 6 else []
+        if n == 6:
+            kinds = ["CAHMK{0}QNR{0}YYYW", "CWHMA{0}QNR{0}YYYW", "CWHMK{0}QAR{0}YYYW"]
+            kinds.append("CWHMK{0}QNR{0}YAYW")
+        label = "ill" if n < 6 else "well"
+        for junction in [*kinds, "CAR{0}W"]:
+            rows.append(
+                {"sample_id": f"s{n}", "label": label, "junction_aa": junction.format(spacer)}
+            )
+    store = make_store(tmp_path / "store.h5", rows)
+    assert gpurep.motifs(store, "ill", min_cases=6, st=5, gc=0).motifs.empty
+    found = gpurep.motifs(store, "ill", min_cases=6, st=5)
+    assert found.families["motif"].tolist() == ["(CWHMK,0),(QNR,-6),(YYYW,-10)"]
+
+
 def test_hits_are_lengthened_as_far_as_their_reads_agree(tmp_path):
     rows = [
         {"sample_id": f"s{n}", "label": "ill" if n < 5 else "well", "junction_aa": junction}
@@ -179,6 +199,7 @@ def test_a_motif_that_follows_a_batch_is_not_put_down_to_the_label(small, tmp_pa
 
 def test_an_exploding_search_is_refused_with_the_setting_to_change(small, monkeypatch, tmp_path):
     monkeypatch.setattr(hits, "MAX_HITS", 50)
+    monkeypatch.setattr(hits, "MAX_HEURISTIC_HITS", 50)
     with pytest.raises(gpurep.InputError, match="--min-cases"):
         gpurep.motifs(small, "case", min_cases=2, output=tmp_path / "out")
     with pytest.raises(gpurep.InputError, match="--st"):
