@@ -88,7 +88,7 @@ def exhaustively(
         np.pad(each, ((0, 0), (0, width - each.shape[1])), constant_values=NO_ITEM)
         for each in (items, longer)
     ]
-    reads_with = np.bincount(space.triplet_counts(np.arange(len(space.counts))))
+    reads_with = np.bincount(space.triplet_counts)
     matches = sum(reads_with @ special.comb(np.arange(len(reads_with)), n) for n in (1, 2, 3))
     record = {
         "min_cases": least,

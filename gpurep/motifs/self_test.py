@@ -40,10 +40,8 @@ def _cohort(device: Device) -> tuple[TripletReads, ReadLists]:
 
 def _matching(device: Device) -> tuple[np.ndarray, ...]:
     patterns = [Motif.parse(text).sites for text in ("(CAR,0),(YW,end-1)", "([KR]D,-2)")]
-    reads, probes = (
-        _anchored(list("".join(JUNCTIONS).encode()), device),
-        matching.compile_probes(device, patterns),
-    )
+    reads = _anchored(list("".join(JUNCTIONS).encode()), device)
+    probes = matching.compile_probes(device, patterns)
     owners, counts = device.put(ROWS // 2), device.put(ROWS.astype(np.int64))
     return matching.match(device, reads, probes, owners, counts, len(IS_CASE))
 

@@ -39,7 +39,7 @@ class Significance:
         self.units = replace(space.units, is_case=is_case)
         self.sizes = int(is_case.sum()), int((~is_case).sum())
         self.exact = ExactTest(self.units)
-        reads_with = np.bincount(space.triplet_counts(np.flatnonzero(kept)))
+        reads_with = np.bincount(space.triplet_counts[kept])
         pieces = 2 * np.arange(len(reads_with))  # a triplet or a 4-mer at each slot
         self.matches = [reads_with @ special.comb(pieces, n) for n in range(most_parts + 1)]
         self.chance_cases: int | None = None

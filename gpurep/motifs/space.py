@@ -100,12 +100,13 @@ class SearchSpace:
         rows = rows[np.argsort(units, kind="stable")].astype(np.int32)
         return ReadLists(self.device.put(rows), sizes.cumsum() - sizes, sizes.cumsum())
 
-    def triplet_counts(self, rows: np.ndarray) -> np.ndarray:
-        """How many slots each of these reads covers."""
-        host, total = self.host, np.zeros(len(rows), np.int64)
-        starts, lengths = host.starts[rows], np.diff(host.offsets)[rows]
+    @cached_property
+    def triplet_counts(self) -> np.ndarray:
+        """How many slots each read covers."""
+        host, lengths = self.host, np.diff(self.host.offsets).astype(np.int32)
+        total = np.zeros_like(lengths)
         for side, first in enumerate(host.slots.first_offsets):
-            low = starts + side * host.spans[rows].astype(int) + first
+            low = host.starts + side * host.spans + first
             high = low + host.slots.edges[side + 1] - host.slots.edges[side]
             total += np.maximum(0, np.minimum(high, lengths - 2) - np.maximum(low, 0))
         return total

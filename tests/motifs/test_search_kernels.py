@@ -112,6 +112,13 @@ def test_too_many_hits_raise_the_threshold_or_are_refused(tmp_path, cpu):
         find(space, least - 1, 0, max_hits=100)
 
 
+def test_triplet_counts_are_never_too_low_for_the_bound(tmp_path, cpu):
+    space, reads, _ = cohort(tmp_path, cpu, 0, 4, 100, longest=60)
+    for count, read in zip(space.triplet_counts, reads, strict=True):
+        plain = read | {"sequence_aa": read["sequence_aa"].replace("X", "A")}
+        assert count == len(naive.pieces(plain, 3))
+
+
 def check_heuristic(space, reads, cases, least_cases, separation, gaps):
     thresholds = Thresholds(least_cases, 0, separation, gaps)
     items = Heuristic(space.device, space.reads, space.units.is_case, thresholds).search(
