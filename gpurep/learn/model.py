@@ -28,7 +28,7 @@ from gpurep.progress import log
 from gpurep.store.hdf5 import create_versioned, open_versioned
 from gpurep_kernels.device import Device
 
-KIND, VERSION = "model", 3
+KIND, VERSION = "model", 1
 ENCODERS = {
     "annotations": AnnotationEncoder,
     "atchley": AtchleyEncoder,
@@ -140,7 +140,7 @@ class Model:
 
     @classmethod
     def load(cls, path: AnyPath) -> "Model":
-        """Read a file that `save` wrote, in this release or an earlier one."""
+        """Read a file that `save` wrote."""
         with open_versioned(path, KIND, VERSION) as file:
             settings = json.loads(file["settings"][:].tobytes())
             return cls(
@@ -149,8 +149,8 @@ class Model:
                 [_load_term(file[str(i)], term) for i, term in enumerate(settings["terms"])],
                 settings["intercept"],
                 settings["solver"],
-                _load_adjustment(settings.get("adjustment")),
-                settings.get("pooling"),
+                _load_adjustment(settings["adjustment"]),
+                settings["pooling"],
             )
 
 

@@ -75,10 +75,12 @@ def test_other_files_and_newer_models_are_refused(classified, tmp_path):
         gpurep.predict(copy, fresh)
 
 
-@pytest.mark.parametrize("name", ["model-v1", "model-v1-drawn", "model-v2", "model-v3"])
-def test_models_of_every_version_give_the_probabilities_that_they_gave(tmp_path, name):
+@pytest.mark.parametrize("name", ["model-v1", "model-v1-mil"])
+def test_models_of_every_version_give_the_probabilities_that_they_gave(tmp_path, monkeypatch, name):
+    # NumPy may change its random streams, so these models must not need one.
+    monkeypatch.delattr("gpurep.features.depth._draw")
     store = gpurep.import_(SAVED / "reads.tsv", tmp_path / "store.h5")
     expected = pd.read_csv(SAVED / f"{name}.tsv", sep="\t")["probability"]
-    covariates = SAVED / "covariates.tsv" if name == "model-v2" else None
+    covariates = SAVED / "covariates.tsv" if name == "model-v1" else None
     predicted = gpurep.predict(SAVED / f"{name}.h5", store, covariates=covariates)
     np.testing.assert_allclose(predicted["probability"], expected)
