@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from gpurep.errors import InputError
-from gpurep.features.tables import TableSource, name_of, numbers, read_table, refuse_repeats
 from gpurep.io.names import column_key, folded, listed
+from gpurep.io.tables import TableSource, name_of, numbers, read_table, refuse_repeats
 from gpurep.progress import log
 
 # A table's column of names, and the store's column that it may match; the first to match wins.
@@ -89,6 +89,20 @@ def covariate_values(table: pd.DataFrame, covariates: list[Covariate], name: str
         for c in covariates
     ]
     return np.nan_to_num(np.column_stack(columns))
+
+
+def warn_of_new_levels(table: pd.DataFrame, covariates: list[Covariate]) -> None:
+    """Such a level may be a rare one, or a known one in another spelling."""
+    for heading, cells in table.items():
+        own = (c for c in covariates if column_key(c.column) == column_key(heading))
+        levels = [c.level for c in own if c.level is not None]
+        if levels and (new := cells[~cells.map(folded).isin(["", *levels])]).size:
+            log.warning(
+                "The model knows %s only as %s, so it has no weight for %s.",
+                heading,
+                listed(levels),
+                listed(new.unique()),
+            )
 
 
 def _values(cells: pd.Series, level: str | None, name: str) -> pd.Series:

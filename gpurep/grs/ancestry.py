@@ -23,7 +23,7 @@ from gpurep_kernels.genotypes.pairs import relationships
 from gpurep_kernels.kernel import Array
 
 if TYPE_CHECKING:
-    from gpurep.features.tables import TableSource
+    from gpurep.io.tables import TableSource
 
 MOST_PEOPLE = 50_000  # whose relationships take 10 GB
 MOST_GROUPS = 50
@@ -152,9 +152,9 @@ def principal_components(
 def _labels(cohort: Genotypes, groups: "TableSource | None", column: str | None) -> np.ndarray:
     if groups is None:
         return np.asarray(cohort.people.get("cohort", np.full(len(cohort.people), "")), object)
-    from gpurep.features.tables import name_of
     from gpurep.grs.people import read_people, rows_of
     from gpurep.io.names import column_key
+    from gpurep.io.tables import name_of
 
     table, name = read_people(groups), name_of(groups)
     wanted = [column] if column else ["cohort", "group", "population"]

@@ -13,7 +13,7 @@ from gpurep.grs.genotypes import Genotypes
 from gpurep.io.output import AnyPath
 
 if TYPE_CHECKING:
-    from gpurep.features.tables import TableSource
+    from gpurep.io.tables import TableSource
 
 Source = Genotypes | AnyPath
 VCF_SUFFIXES = (".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")

@@ -1,15 +1,11 @@
 """Read a sample sheet: TSV, CSV, Excel, Parquet or a frame."""
 
-import csv
-import datetime
-import io
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -18,10 +14,9 @@ from gpurep.errors import InputError
 from gpurep.io import frames, text
 from gpurep.io.layout import is_repertoire_header, nearly_a_table
 from gpurep.io.names import column_key, listed, tidy, wording
+from gpurep.io.rows import Rows, frame_rows, is_filler, is_workbook, text_rows, workbook_rows
 from gpurep.io.samples import Entry, refuse_too_many
 
-MAX_SHEET_BYTES = 100_000_000
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # Each column's usual name comes first, and wins if a sheet has several.
 _SPELLINGS = {
     "subject": ("subject", "subjectid"),
@@ -30,8 +25,6 @@ _SPELLINGS = {
     "file": ("file", "filename", "filepath", "path"),
     "species": ("species",),
 }
-
-Rows = Iterable[tuple[int, list[str]]]
 
 
 @dataclass
@@ -47,95 +40,14 @@ def read_sheet(path: Path) -> list[Listing]:
     if frames.is_parquet(path):
         with frames.open_parquet(path) as file:
             return sheet_from_frame(file.read(), str(path), path.parent)
-    is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
-    readings = _workbook_rows(path) if is_workbook else _text_rows(path)
-    return _listings(readings, str(path), path.parent, is_workbook)
+    readings = workbook_rows(path) if is_workbook(path) else text_rows(path, _is_header)
+    return _listings(readings, str(path), path.parent, is_workbook(path))
 
 
 def sheet_from_frame(frame: pd.DataFrame | pa.Table, name: str, folder: Path) -> list[Listing]:
     """Read a sheet that is a frame."""
     frame = frame.to_pandas() if isinstance(frame, pa.Table) else frame
-    rows = chain([frame.columns], frame.itertuples(index=False))
-    return _listings([enumerate(list(map(_as_text, row)) for row in rows)], name, folder, False)
-
-
-def _as_text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    if isinstance(cell, datetime.datetime) and cell is not pd.NaT:
-        return cell.isoformat(" ").removesuffix(" 00:00:00")
-    return "" if pd.isna(cell) is True else str(cell)
-
-
-def _workbook_rows(path: Path) -> list[Rows]:
-    """Return the rows of each visible worksheet."""
-    import python_calamine as calamine
-
-    try:
-        with calamine.CalamineWorkbook.from_path(path) as book:
-            visible = calamine.SheetVisibleEnum.Visible
-            names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
-            merges = path.suffix.lower() != ".ods"  # calamine cannot tell them there
-            grids = [_grid(book.get_sheet_by_name(n, load_merged_cells=merges)) for n in names]
-    except calamine.CalamineError as error:
-        raise InputError(
-            f"{path} cannot be read as a workbook ({error}). Save it again, as .xlsx or .csv."
-        ) from error
-    return [enumerate((list(map(_as_text, row)) for row in grid), 1) for grid in grids]
-
-
-def _grid(worksheet: Any) -> list[list[object]]:
-    """Return a worksheet's cells. One that is merged down a column holds for each of its rows."""
-    grid = worksheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, _) in worksheet.merged_cell_ranges or ():
-        for row in grid[top + 1 : bottom + 1]:
-            row[left : left + 1] = grid[top][left : left + 1]
-    return grid
-
-
-def _text_rows(path: Path) -> list[Rows]:
-    """Return the rows as each separator would split them."""
-    try:
-        with text.open_bytes(path) as file:
-            data = file.read(MAX_SHEET_BYTES + 1)
-    except text.GZIP_ERRORS as error:
-        raise InputError(f"{path}: the gzip file is damaged ({error}). Copy it again.") from error
-    if len(data) > MAX_SHEET_BYTES:
-        raise InputError(
-            f"{path} is no repertoire table of a known format, and at over {MAX_SHEET_BYTES:,} "
-            "bytes it is too large for a sample sheet. Check its header."
-        )
-    try:
-        content = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        row = data.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f'{path}, row {row}: the text is not UTF-8. Save the sheet as "CSV UTF-8" or as .xlsx.'
-        ) from error
-    return [_split(content, separator, str(path)) for separator in text.SEPARATORS]
-
-
-def _split(content: str, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
-    """Split single lines down to the header, so that a stray quote in a title does no harm."""
-    lines = io.StringIO(content, newline=None)
-    number = 0
-    for number, line in enumerate(lines, 1):
-        cells = text.split_line(line.rstrip("\n"), separator)
-        yield number, cells
-        if separator != "\t" and _is_header(cells):
-            break
-    # Strict, or a quote that is never closed would swallow the rows below it.
-    unpadded = (re.sub(rf'" +(?=[{separator}]|$)', '"', line) for line in lines)
-    reader = csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True)
-    row = number + 1
-    try:
-        for cells in reader:
-            yield row, cells
-            row = number + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"{name}, row {row}: a quote is out of place ({error}). Close or delete it."
-        ) from error
+    return _listings([frame_rows(frame, 0)], name, folder, False)
 
 
 def _known_columns(headings: Iterable[str]) -> dict[str, str]:
@@ -192,13 +104,13 @@ def _column_names(headings: list[str], place: str) -> list[str]:
     return names
 
 
-def _listings(readings: list[Rows], name: str, folder: Path, is_workbook: bool) -> list[Listing]:
-    header_row, headings, rows = _find_header(readings, name, is_workbook)
+def _listings(readings: list[Rows], name: str, folder: Path, only_one: bool) -> list[Listing]:
+    header_row, headings, rows = _find_header(readings, name, only_one)
     columns = _column_names(headings, f"{name}, row {header_row}")
     described = []
     for row, raw in rows:
         cells = [tidy(cell) for cell in raw]
-        if not any(cells) or raw == headings or (cells[0].startswith("#") and not any(cells[1:])):
+        if is_filler(cells) or raw == headings:
             continue
         if re.match(r"#(?!\d)", cells[0]) and columns[0] in _SPELLINGS:
             raise InputError(

@@ -23,6 +23,7 @@ from gpurep.io.layout import SampleColumns, is_repertoire_header
 from gpurep.io.names import tidy
 from gpurep.io.parallel import chain_ahead
 from gpurep.io.records import TableRecord
+from gpurep.io.rows import is_workbook
 from gpurep.io.samples import Entry, refuse_too_many
 from gpurep.progress import Advance, log, stage
 
@@ -209,4 +210,4 @@ def _is_repertoire(path: Path) -> bool:
     if frames.is_parquet(path):
         with frames.open_parquet(path) as file:
             return is_repertoire_header(file.schema_arrow.names)
-    return path.suffix.lower() not in sheet.WORKBOOK_SUFFIXES and delimited.is_repertoire(path)
+    return not is_workbook(path) and delimited.is_repertoire(path)

@@ -7,8 +7,14 @@ import numpy as np
 import pandas as pd
 
 from gpurep.errors import InputError
-from gpurep.features.covariates import Covariate, covariate_values, find_covariates, read_covariates
-from gpurep.features.tables import TableSource, name_of
+from gpurep.features.covariates import (
+    Covariate,
+    covariate_values,
+    find_covariates,
+    read_covariates,
+    warn_of_new_levels,
+)
+from gpurep.io.tables import TableSource, name_of
 from gpurep.learn.learner import Fits, Learner, Linear
 from gpurep.learn.metrics import auc
 from gpurep.learn.solver import newton
@@ -30,6 +36,7 @@ class Adjustment:
     def apply(self, scores: np.ndarray, source: TableSource, samples: pd.DataFrame) -> np.ndarray:
         table = read_covariates(source, samples)
         values = covariate_values(table, self.covariates, name_of(source))
+        warn_of_new_levels(table, self.covariates)
         return self.slope * scores + values @ self.weights + self.intercept
 
 

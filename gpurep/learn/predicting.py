@@ -10,9 +10,9 @@ from scipy.special import expit
 from gpurep.backend import Backend, resolve
 from gpurep.errors import InputError
 from gpurep.features import Repertoires
-from gpurep.features.tables import TableSource
 from gpurep.io.names import listed
 from gpurep.io.output import AnyPath, output_file, write_table
+from gpurep.io.tables import TableSource
 from gpurep.learn.model import Model
 from gpurep.learn.result import MODEL_FILE, Classification
 from gpurep.store import Store, open_store

@@ -49,6 +49,15 @@ def test_covariates_alone_score_as_scikit_learn_does_and_the_model_predicts(blan
         gpurep.predict(result, store, covariates=table.drop(columns="dq"))
 
 
+def test_a_level_that_the_model_never_saw_is_named(blank, caplog):
+    store, table = blank
+    result = gpurep.classify(store, "case", covariates=table, **QUICK)
+    gpurep.predict(result, store, covariates=table.assign(dq=table["dq"].str.lower()))
+    assert "no weight" not in caplog.text
+    gpurep.predict(result, store, covariates=table.replace("DQ8", "HLA-DQ8"))
+    assert "no weight for HLA-DQ8." in caplog.text
+
+
 @pytest.mark.parametrize("preset", [None, "shemesh"])
 def test_a_repertoire_adds_to_noise(planted, preset):
     store = planted[0].select(gpurep.Filters(min_reads=1))
@@ -63,6 +72,7 @@ def test_a_table_as_people_save_it(blank, tmp_path):
     (tmp_path / "a.csv").write_text("Our scores\n\n" + messy.to_csv(sep=";", index=False) + ";;;\n")
     (tmp_path / "a.txt").write_text(messy.to_string(index=False, float_format=str))
     clean = read_covariates(table, store.samples).to_numpy()
+    assert (read_covariates(table.set_index("subject"), store.samples).to_numpy() == clean).all()
     for name in ("a.csv", "a.txt"):
         assert (read_covariates(tmp_path / name, store.samples).to_numpy() == clean).all()
 

@@ -1,7 +1,7 @@
 """Read a user's table of people: text with any usual separator, a workbook or a frame."""
 
 from collections.abc import Callable, Iterable
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,9 +9,18 @@ import numpy as np
 import pandas as pd
 
 from gpurep.errors import InputError
-from gpurep.io import sheet, text
+from gpurep.io import text
 from gpurep.io.names import column_key, folded, tidy
 from gpurep.io.output import AnyPath
+from gpurep.io.rows import (
+    IsHeader,
+    Rows,
+    frame_rows,
+    is_filler,
+    is_workbook,
+    text_rows,
+    workbook_rows,
+)
 
 TableSource: TypeAlias = AnyPath | pd.DataFrame
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "unknown", "-", "?")
@@ -33,10 +42,14 @@ def read_table(
     wanted
         Describes that header, for the message if there is none.
     """
+
+    def heads(cells: list[str]) -> bool:
+        return is_header(set(map(column_key, cells)))
+
     name = name_of(source)
-    for rows in map(iter, _readings(source)):
+    for rows in map(iter, _readings(source, heads)):
         for number, cells in islice(rows, text.MOST_LINES_ABOVE_HEADER + 1):
-            if is_header(set(map(column_key, cells))):
+            if heads(cells):
                 return _frame(rows, cells, name, number)
     raise InputError(f"{name} has no header with {wanted}. Add one, or correct its names.")
 
@@ -57,20 +70,21 @@ def refuse_repeats(keys: pd.Series, name: str) -> None:
         )
 
 
-def _readings(source: TableSource) -> Iterable[sheet.Rows]:
+def _readings(source: TableSource, is_header: IsHeader) -> Iterable[Rows]:
     if isinstance(source, pd.DataFrame):
-        rows = chain([source.columns], source.itertuples(index=False))
-        yield enumerate((list(map(sheet._as_text, row)) for row in rows), 1)
+        yield frame_rows(source, 1)
+        if source.index.name and source.index.name not in source:
+            yield frame_rows(source.reset_index(), 1)
     elif not (path := Path(source)).is_file():
         raise InputError(f"{path}: there is no such file. Correct the path.")
-    elif path.suffix.lower() in sheet.WORKBOOK_SUFFIXES:
-        yield from sheet._workbook_rows(path)
+    elif is_workbook(path):
+        yield from workbook_rows(path)
     else:
-        yield from sheet._text_rows(path)
-        yield ((row, " ".join(cells).split()) for row, cells in sheet._text_rows(path)[0])
+        yield from text_rows(path, is_header)
+        yield ((row, " ".join(cells).split()) for row, cells in text_rows(path, is_header)[0])
 
 
-def _frame(rows: sheet.Rows, header: list[str], name: str, header_row: int) -> pd.DataFrame:
+def _frame(rows: Rows, header: list[str], name: str, header_row: int) -> pd.DataFrame:
     headings = [tidy(cell).lstrip("#") for cell in header]
     while not headings[-1]:
         headings.pop()
@@ -80,7 +94,7 @@ def _frame(rows: sheet.Rows, header: list[str], name: str, header_row: int) -> p
     kept = {}
     for row, raw in rows:
         cells = [tidy(cell) for cell in raw]
-        if not any(cells) or raw == header or (cells[0].startswith("#") and not any(cells[1:])):
+        if is_filler(cells) or raw == header:
             continue
         if len(cells) < len(headings) or any(cells[len(headings) :]):
             raise InputError(f"{name}, row {row}: {text.wrong_width(len(cells), len(headings))}")
