@@ -29,7 +29,9 @@ def explain(
     ],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="The folder to write.  [default: DIR/explain]"),
+        typer.Option(
+            "--output", "-o", help="The folder to write.  [default: explain, beside model.h5]"
+        ),
     ] = None,
     store: Annotated[Path | None, typer.Option(help="The store, if it has moved.")] = None,
     known: Known = None,
@@ -50,9 +52,10 @@ def explain(
     """Rank a classifier's features, and find what they have in common."""
     arguments = dict(locals())
     from gpurep.explain.findings import classify_folder
+    from gpurep.learn.result import EXPLAIN_FOLDER
     from gpurep.report import explaining
 
-    output = arguments["output"] = output or classify_folder(folder) / "explain"
+    output = arguments["output"] = output or classify_folder(folder) / EXPLAIN_FOLDER
     told = explaining.explain(arguments.pop("folder"), **arguments)
     if told.summary["caution"]:
         print(told.summary["caution"])

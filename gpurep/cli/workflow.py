@@ -39,7 +39,10 @@ def run(
     threshold: Threshold = 0.15,
     min_subjects: MinSubjects = 2,
     holdouts: Annotated[int | None, typer.Option(min=1, help="Holdouts.  [default: 100]")] = None,
-    permutations: Annotated[int, typer.Option(min=0, help="For p-values; 0 skips them.")] = 199,
+    permutations: Annotated[
+        int | None,
+        typer.Option(min=0, help="For p-values; 0 skips them.  [default: 199 as a rule]"),
+    ] = None,
     motifs: Annotated[bool, typer.Option(help="Search for motifs, the slowest step.")] = True,
     known: Known = None,
     max_mismatches: MaxMismatches = 1,

@@ -20,6 +20,8 @@ from gpurep.explain.sets import enriched_sets
 from gpurep.explain.stability import ranked, usage
 from gpurep.features import Repertoires
 from gpurep.io.output import write_table
+from gpurep.learn.classifying import CONFOUNDED
+from gpurep.learn.counts import check_count
 from gpurep.motifs.junctions import KnownJunctions
 from gpurep.progress import stage
 from gpurep_kernels.device import Device
@@ -75,14 +77,10 @@ class Questions:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not 1 <= self.permutations <= MOST_PERMUTATIONS:
-            raise InputError(
-                f"permutations is {self.permutations}; give 1 to {MOST_PERMUTATIONS:,}."
-            )
+        check_count("permutations", self.permutations, 1, MOST_PERMUTATIONS)
         if self.bags not in (None, *BAGS):
             raise InputError(f'bags is "{self.bags}"; give clusters or repertoires.')
-        if self.seed < 0:
-            raise InputError(f"seed is {self.seed}; give 0 or more.")
+        check_count("seed", self.seed, 0)
 
 
 def is_tested(summary: dict[str, Any]) -> bool:
@@ -104,6 +102,8 @@ def caution(summary: dict[str, Any]) -> str | None:
             f"The p-value includes the covariates. The repertoire alone (AUC "
             f"{added['repertoire_auc']:.2f}) was not tested, so its features may mean little."
         )
+    if summary["batch_decides_label"]:
+        return f"{CONFOUNDED} The model's features ({auc}) may be those of the batches."
     if not is_tested(summary):
         return (
             f"The model ({auc}) was tested on too few permutations to tell it from chance, so "
@@ -147,7 +147,7 @@ def explanation_of(findings: Findings, questions: Questions, device: Device) -> 
         "significant_sets": int(sets["significant"].sum()),
         "significant_kmers": int(kmers["significant"].sum()),
         "known_clusters": int(clusters["known_junction"].count()) if questions.known else None,
-        "permutations": questions.permutations,
+        "permutations": int(questions.permutations),
         "mil": mil[0] if mil else None,
     }
     clusters = clusters.sort_values("rank")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gpurep.features import Repertoires
+from gpurep.features.repertoires import CHAINS
 from gpurep.io.arrays import codes, ragged
 
 STABLE_SHARE = 0.4  # of holdouts, as in the paper
@@ -29,22 +30,33 @@ def steady(values: pd.Series | np.ndarray) -> np.ndarray:
 
 
 def usage(clusters: pd.DataFrame, X: Repertoires) -> pd.DataFrame:
-    """Each gene's and length's share of the stable clusters, and of all rows of the cohort."""
+    """Each gene's and length's share of the stable clusters, and of the cohort's rows.
+
+    The chains' rows are mixed as the clusters' are, or heavy against light would pass for a bias.
+    """
     stable, tables = clusters[clusters["stable"]], []
+    chains = {chain: own for chain in CHAINS if (own := X.chain(chain)).reads.num_rows}
     for attribute in ATTRIBUTES:
-        if attribute == "length":
-            rows = pd.Series(np.bincount(np.diff(ragged(X.reads["junction_aa"])[1])))
-        else:
-            indices, names = codes(X.reads[attribute])
-            rows = pd.Series(np.bincount(indices, minlength=len(names)), names).sort_index()
-        rows = rows[rows > 0]
-        counts = stable[attribute].value_counts().reindex(rows.index, fill_value=0)
+        rows = pd.DataFrame({chain: _rows(own, attribute) for chain, own in chains.items()})
+        rows = rows.fillna(0).sort_index()
+        counted = stable[stable[attribute].isin(rows.index)]
+        counts = counted[attribute].value_counts().reindex(rows.index, fill_value=0)
+        mix = counted["chain"].value_counts() if len(counted) else rows.sum()
         columns = {
             "attribute": attribute,
             "value": rows.index.astype(str),
             "clusters": counts,
             "cluster_share": counts / max(counts.sum(), 1),
-            "repertoire_share": rows / rows.sum(),
+            "repertoire_share": (rows / rows.sum() * mix / mix.sum()).sum(axis=1),
         }
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
+
+
+def _rows(X: Repertoires, attribute: str) -> pd.Series:
+    if attribute == "length":
+        rows = pd.Series(np.bincount(np.diff(ragged(X.reads["junction_aa"])[1])))
+    else:
+        indices, names = codes(X.reads[attribute])
+        rows = pd.Series(np.bincount(indices, minlength=len(names)), names)
+    return rows[rows > 0]

@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,20 @@ import pandas as pd
 
 from gpurep.backend import Backend, resolve
 from gpurep.cohort.contrast import Contrast, contrast
+from gpurep.cohort.permutation import exchangeable_sets
 from gpurep.errors import InputError
 from gpurep.features import Repertoires
 from gpurep.features.covariates import read_covariates
-from gpurep.features.tables import TableSource, name_of
 from gpurep.io.output import AnyPath, output_folder, write_provenance
+from gpurep.io.tables import TableSource, name_of
 from gpurep.learn import tables
 from gpurep.learn.adjustment import AdjustedLearner, contributions
+from gpurep.learn.counts import check_count
 from gpurep.learn.evaluation import Described, describe, p_value, permuted_aucs, scores_of
 from gpurep.learn.learner import Learner
 from gpurep.learn.preparation import check_depth, prepare
 from gpurep.learn.recipes import preset_name
-from gpurep.learn.result import Classification
+from gpurep.learn.result import Classification, discard_explanation
 from gpurep.learn.solver import choose_solver
 from gpurep.learn.splits import holdout_roles, shuffled_training
 from gpurep.learn.training import LEAST_SUBJECTS, Training, selection_of
@@ -34,6 +37,11 @@ MOST_FITS = 1_000_000
 CORE_SECONDS_A_ROW = 8e-6
 CORE_SECONDS_A_SAMPLE_AND_FIT = {"default": 1.5e-5, "shemesh": 5e-4, "mil": 2e-4}
 CONFOUNDING_AUC = 0.75
+CONFOUNDED = (
+    "No batch holds both cases and controls that could swap labels, so a signal cannot be told "
+    "from a batch effect."
+)
+PERMUTATIONS = 199
 
 
 def classify(
@@ -44,7 +52,7 @@ def classify(
     output: AnyPath | None = None,
     covariates: TableSource | None = None,
     holdouts: int | None = None,
-    permutations: int = 199,
+    permutations: int = PERMUTATIONS,
     preset: str | None = None,
     depth: int | str | None = None,
     keep: int | str | None = None,
@@ -86,7 +94,8 @@ def classify(
         One seed gives one result, wherever it is computed.
     """
     preset = preset_name(preset)
-    holdouts = HOLDOUTS[preset] if holdouts is None else holdouts
+    holdouts = check_count("holdouts", HOLDOUTS[preset] if holdouts is None else holdouts, 1)
+    permutations = check_count("permutations", permutations, 0)
     selection = selection_of(preset, keep, seed)
     check_depth(depth)
     design = contrast(open_store(store), case, control)
@@ -125,14 +134,12 @@ def classify(
             names = "case", "controls", "preset", "holdouts", "permutations", "depth", "solver"
             settings = {name: result.summary[name] for name in names}
             write_provenance(folder, "classify", settings | {"keep": keep, "seed": seed}, inputs)
+    if output:
+        discard_explanation(Path(output))
     return result
 
 
 def _count_fits(holdouts: int, permutations: int, test_holdouts: int) -> int:
-    if holdouts < 1 or permutations < 0:
-        raise InputError(
-            f"holdouts is {holdouts} and permutations is {permutations}; give at least 1 and 0."
-        )
     if (fits := 2 * holdouts + permutations * test_holdouts) > MOST_FITS:
         raise InputError(
             f"That is {fits:,} fits, and the limit is {MOST_FITS:,}. "
@@ -195,6 +202,7 @@ def _evaluate(
         "p_value": p_value(tested, permuted),
         "depth_auc": float(means["depth_auc"]),
         "batch_auc": float(means["batch_auc"]) if design.batches.any() else None,
+        "batch_decides_label": not _can_be_shuffled(design),
         "case": design.case,
         "controls": list(design.controls),
         "case_subjects": design.case_subjects,
@@ -225,6 +233,11 @@ def _evaluate(
     )
 
 
+def _can_be_shuffled(design: Contrast) -> bool:
+    classes = (design.is_case[np.concatenate(units)] for units in exchangeable_sets(design))
+    return any(each.any() and not each.all() for each in classes)
+
+
 def _comparison(
     training: Training, real: Described, roles: np.ndarray
 ) -> dict[tuple[str, str], np.ndarray]:
@@ -251,7 +264,9 @@ def _warn_of_confounders(summary: dict[str, Any]) -> None:
             "Depth alone gives an AUC of %.2f, and may account for the model's. Try --depth equal.",
             summary["depth_auc"],
         )
-    if (summary["batch_auc"] or 0) >= CONFOUNDING_AUC:
+    if summary["batch_decides_label"]:
+        log.warning(CONFOUNDED)
+    elif (summary["batch_auc"] or 0) >= CONFOUNDING_AUC:
         log.warning(
             "Batch alone gives an AUC of %.2f, and may account for the model's. The p-value "
             "allows for that, since labels are permuted within batches.",

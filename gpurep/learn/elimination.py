@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 from scipy import sparse
@@ -34,7 +35,7 @@ class Selection:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.keep != "cv" and (isinstance(self.keep, str) or self.keep < 1):
+        if self.keep != "cv" and not (isinstance(self.keep, Integral) and self.keep >= 1):
             raise InputError(f"keep is {self.keep}; give a number of features from 1, or cv.")
         if min(self.top, self.trees, self.folds) < 1 or not self.c > 0:
             raise InputError(f"Every one of top, trees, folds and C must be positive: {self}.")

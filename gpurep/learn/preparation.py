@@ -1,6 +1,7 @@
 """Which reads a model uses. It is decided without labels, and saved for new samples."""
 
 from dataclasses import dataclass, replace
+from numbers import Integral
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class Preparation:
 
 
 def check_depth(depth: int | str | None) -> None:
-    if depth not in (None, "equal", "raw") and (isinstance(depth, str) or depth < 1):
+    if depth not in (None, "equal", "raw") and not (isinstance(depth, Integral) and depth >= 1):
         raise InputError(f"depth is {depth}; give equal, raw or a number of reads from 1.")
 
 
@@ -69,7 +70,7 @@ def prepare(
     is_paper = preset == "shemesh"
     depth = depth or ("raw" if is_paper else "equal")
     loci, isotypes = _usual_loci(X), tuple(filters.isotype or SHEMESH_ISOTYPES * is_paper)
-    selecting = Preparation(loci, isotypes, {}, seed, draw=is_paper)
+    selecting = Preparation(loci, isotypes, {}, int(seed), draw=is_paper)
     X = selecting.select(X)
 
     reasons, depths = np.full(len(X), "", object), {}

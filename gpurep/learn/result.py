@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 import pandas as pd
 from scipy import sparse
 
-from gpurep.io.output import write_table
+from gpurep.io.output import output_folder, write_table
 from gpurep.learn.model import Model
 
 MODEL_FILE = "model.h5"
+EXPLAIN_FOLDER = "explain"  # where `explain` writes by default, beside the model
 TABLES = ("holdouts", "scores", "samples", "features", "representations", "permutations")
 FEATURES_AT_ONCE = 5000
 
@@ -68,3 +70,16 @@ class Classification:
             values = pd.DataFrame(by_feature[rows].toarray(), names.index[rows])
             values.columns = "sample " + self.samples["sample"]
             yield pd.concat([names[rows], values], axis=1)
+
+
+def discard_explanation(folder: Path) -> None:
+    """Delete what `explain` wrote beside a model that has been replaced. Other files stay."""
+    stale = folder / EXPLAIN_FOLDER
+    if stale.is_symlink() or not (stale / "sets.tsv").exists():  # only `explain` writes that
+        return
+    with output_folder(stale, force=True):
+        pass  # no results take the place of the earlier ones
+    for listing in stale.glob(".gpurep-*"):
+        listing.unlink()
+    with suppress(OSError):
+        stale.rmdir()

@@ -1,13 +1,13 @@
 """The `explain` command."""
 
 from contextlib import nullcontext
-from pathlib import Path
 
 from gpurep.backend import Backend, resolve
 from gpurep.explain.explanation import Explanation, Questions, explanation_of
 from gpurep.explain.findings import Findings, classify_folder
 from gpurep.io.output import AnyPath, output_folder, write_provenance
 from gpurep.learn import Classification
+from gpurep.learn.result import MODEL_FILE
 from gpurep.motifs.junctions import KnownJunctions
 from gpurep.store import Store
 
@@ -52,8 +52,9 @@ def explain(
     questions = Questions(permutations, bags and bags.strip().lower(), junctions, seed)
     findings = Findings.of(result, store)
     inputs: list[AnyPath] = [findings.store, *([known] if known else [])]
-    guarded = inputs if isinstance(result, Classification) else [*inputs, _model_of(result)]
-    with output_folder(output, force=force, inputs=guarded) if output else nullcontext() as folder:
+    if not isinstance(result, Classification):
+        inputs.append(classify_folder(result) / MODEL_FILE)
+    with output_folder(output, force=force, inputs=inputs) if output else nullcontext() as folder:
         cost = CORE_SECONDS_A_ROW * findings.store.samples["rows"].sum()
         told = explanation_of(findings, questions, resolve(backend, threads, core_seconds=cost))
         if folder:
@@ -65,7 +66,3 @@ def explain(
             write_explanation(folder / REPORT, findings, told, settings)
             write_provenance(folder, "explain", settings, inputs)
     return told
-
-
-def _model_of(result: AnyPath) -> Path:
-    return classify_folder(result) / "model.h5"

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from numbers import Integral
 from pathlib import Path
 
 from gpurep.backend import Backend, resolve
@@ -17,7 +16,9 @@ from gpurep.explain.explanation import Explanation, Questions, explanation_of
 from gpurep.explain.findings import Findings
 from gpurep.io.output import AnyPath, output_folder, write_provenance, write_table
 from gpurep.learn import classify
-from gpurep.learn.result import Classification
+from gpurep.learn.classifying import PERMUTATIONS
+from gpurep.learn.counts import check_count
+from gpurep.learn.result import Classification, discard_explanation
 from gpurep.motifs import search
 from gpurep.motifs.junctions import KnownJunctions
 from gpurep.motifs.settings import LEAST_PERMUTATIONS
@@ -80,7 +81,7 @@ def run(
     threshold: float = 0.15,
     min_subjects: int = 2,
     holdouts: int | None = None,
-    permutations: int = 199,
+    permutations: int | None = None,
     motifs: bool = True,
     known: AnyPath | None = None,
     max_mismatches: int = 1,
@@ -100,6 +101,7 @@ def run(
         Applied to every analysis; the store keeps all reads.
     permutations
         For the classifier and the motif search, which raises a number below 39, but not 0, to 39.
+        By default 199, except that the motif search of a very large cohort rests on a bound.
     motifs
         Whether to search for motifs, which is the slowest step on whole reads.
     """
@@ -121,7 +123,8 @@ def run(
             clustering: dict = {"threshold": threshold, "min_subjects": min_subjects}
             clusters = cluster(store, output=folder / "cluster", backend=device, **clustering)
         with steps.step("classify", optional_for=store):
-            testing: dict = {"holdouts": holdouts, "permutations": permutations}
+            tests = PERMUTATIONS if permutations is None else permutations
+            testing: dict = {"holdouts": holdouts, "permutations": tests}
             classified = classify(store, case, output=folder / "classify", **testing, **shared)
         if classified:
             with steps.step("explain"):
@@ -142,20 +145,19 @@ def run(
             write_study(folder / REPORT, study, design, settings, device)
         _write_summary(study, folder)
         write_provenance(folder, "run", settings, [*inputs, store])
+    discard_explanation(Path(output, "classify"))
     return replace(study, store=Store(Path(output, STORE)).select(filters))
 
 
 def _check_settings(
-    threshold: float, min_subjects: int, holdouts: int | None, permutations: int
+    threshold: float, min_subjects: int, holdouts: int | None, permutations: int | None
 ) -> None:
     check_threshold(threshold)
-    for name, value, least, most in (
-        ("min_subjects", min_subjects, 1, 10**6),
-        ("holdouts", 1 if holdouts is None else holdouts, 1, MOST_HOLDOUTS),
-        ("permutations", permutations, 0, MOST_PERMUTATIONS),
-    ):
-        if not (isinstance(value, Integral) and least <= int(value) <= most):
-            raise InputError(f"{name} is {value}; give a whole number from {least} to {most:,}.")
+    check_count("min_subjects", min_subjects, 1, 10**6)
+    if holdouts is not None:
+        check_count("holdouts", holdouts, 1, MOST_HOLDOUTS)
+    if permutations is not None:
+        check_count("permutations", permutations, 0, MOST_PERMUTATIONS)
 
 
 def _write_summary(study: Study, folder: Path) -> None:

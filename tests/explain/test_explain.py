@@ -1,5 +1,7 @@
+import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -33,6 +35,16 @@ def test_a_planted_gene_is_enriched(tmp_path):
     told = explained(planted_cohort(tmp_path, "gene", seed=1))
     best = told.sets.iloc[0]
     assert best["set"] == GENE and best["significant"] and best["nes"] > 0
+
+
+def test_heavy_clusters_are_compared_with_heavy_rows_only(tmp_path):
+    store = simulated_store(tmp_path, reads=100, loci="IGH,IGK", public=0, carriers=0.9, seed=1)[0]
+    told = gpurep.explain(gpurep.classify(store, "case", holdouts=5, permutations=0), store=store)
+    assert set(told.clusters.query("stable")["chain"]) == {"heavy"}
+    genes = store.read(["j_gene"]).to_pandas()["j_gene"].astype(str)
+    expected = genes[genes.str.startswith("IGH")].value_counts(normalize=True)
+    found = told.usage.query("attribute == 'j_gene'").set_index("value")["repertoire_share"]
+    assert found[found > 0].to_dict() == pytest.approx(expected.to_dict())
 
 
 def test_a_planted_kmer_is_enriched_and_learnt(tmp_path):
@@ -118,7 +130,7 @@ def test_a_missing_or_other_store_is_refused(classified, tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"bags": "reads"}, "clusters or repertoires"), ({"permutations": 0}, "give 1 to")],
+    [({"bags": "reads"}, "clusters or repertoires"), ({"permutations": 0}, "from 1 to")],
 )
 def test_bad_settings_are_refused(classified, options, message):
     with pytest.raises(InputError, match=message):
@@ -128,6 +140,26 @@ def test_bad_settings_are_refused(classified, options, message):
 def test_a_signal_that_may_be_the_covariates_is_said_to_be(classified):
     summary = classified[2].summary | {"covariates": {"repertoire_auc": 0.5}}
     assert "repertoire alone (AUC 0.50)" in caution(summary)
+
+
+def test_a_batch_that_decides_the_label_is_not_called_noise(classified):
+    said = caution(classified[2].summary | {"batch_decides_label": True, "p_value": 1.0})
+    assert "cannot be told from a batch effect" in said and "chance" not in said
+
+
+def test_a_new_model_discards_the_old_ones_explanation(classified, tmp_path):
+    store, out = classified[0] / "store.h5", tmp_path / "out"
+    again = {"output": out, "holdouts": 2, "permutations": 0, "force": True}
+    gpurep.classify(store, "case", **again)
+    gpurep.explain(out, output=out / "explain", permutations=np.int64(10))
+    record = json.loads((out / "explain" / "provenance.json").read_text())
+    assert record["inputs"][-1]["relative_path"] == "../model.h5"
+    (out / "explain" / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="too few subjects"):
+        gpurep.classify(store, "case", depth=10**6, **again)
+    assert (out / "explain" / "report.html").exists()
+    gpurep.classify(store, "control", **again)
+    assert [file.name for file in (out / "explain").iterdir()] == ["notes.txt"]
 
 
 def test_the_model_is_never_replaced(classified):

@@ -84,7 +84,7 @@ def test_a_batch_that_is_the_label_gives_no_significance(planted, tmp_path, capl
     )
     summary = gpurep.classify(store, "case", holdouts=5, permutations=9).summary
     assert (summary["batch_auc"], summary["p_value"]) == (1, 1)
-    assert "Batch alone" in caplog.text
+    assert summary["batch_decides_label"] and "cannot be told from a batch" in caplog.text
 
 
 def test_the_preset_filters_and_compares_chains(tmp_path):
@@ -131,16 +131,29 @@ def test_samples_that_share_nothing_are_still_classified(tmp_path):
         ({"depth": "deep"}, "give equal, raw"),
         ({"keep": 5}, "--preset shemesh"),
         ({"preset": "shemesh", "keep": 0}, "or cv"),
-        ({"holdouts": 0}, "at least 1"),
+        ({"holdouts": 0}, "from 1"),
+        ({"holdouts": 2.5}, "whole number"),
+        ({"permutations": None}, "whole number"),
+        ({"depth": 2.5}, "give equal, raw"),
+        ({"preset": "shemesh", "keep": 2.5}, "or cv"),
         ({"permutations": 10**7}, "limit"),
         ({"solver": "lbfgs"}, "native or cuml"),
-        ({"seed": -1}, "0 or more"),
+        ({"seed": -1}, "from 0"),
     ],
 )
 def test_bad_settings_get_a_message(planted, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         gpurep.classify(planted[0], **{"case": "case", "output": tmp_path / "out"} | options)
     assert not (tmp_path / "out").exists()
+
+
+def test_numpy_integers_are_settings_like_any(planted, tmp_path):
+    given = {"holdouts": 2, "permutations": 1, "seed": 3, "depth": 100}
+    numpys = {name: np.int64(value) for name, value in given.items()}
+    gpurep.classify(planted[0], "case", output=tmp_path, **numpys)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary == gpurep.classify(planted[0], "case", **given).summary
+    assert not summary["batch_decides_label"]
 
 
 def test_too_few_subjects_are_listed(planted):

@@ -10,6 +10,7 @@ import gpurep
 from gpurep.report.figures import DRAWINGS
 from gpurep.report.repertoires import Survey
 from gpurep.report.sections.answer import verdict
+from gpurep.report.sections.cohort import contamination
 from gpurep.report.style import as_svg
 from tests.report.conftest import NAMES
 from tests.support.stores import make_store
@@ -37,6 +38,13 @@ def test_only_the_spilt_pair_is_suspect(study):
         [NAMES[0], "control-012"]
     ]
     assert "Likely contamination or a mix-up: 1 pair " in (study.folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("label", "words"), [("ill", "one label in 1 pair"), ("well", "can hide")])
+def test_contamination_is_said_to_help_or_hinder(label, words):
+    samples = pd.DataFrame({"sample": ["a", "b"], "label": ["ill", label]})
+    pairs = pd.DataFrame({"sample_1": ["a"], "sample_2": "b", "overlap": 0.3, "suspect": True})
+    assert words in str(contamination(Survey(samples, 1, pairs, "junctions")))
 
 
 def test_only_significant_motifs_are_shown(study):
@@ -72,6 +80,13 @@ def test_measures_of_samples_are_the_textbook_ones(tmp_path, cpu):
         ({"depth_auc": 0.9, "depth": "raw"}, "Depth could account for it"),
         ({"depth_auc": 0.9}, "at one depth"),
         ({"batch_auc": 0.9}, "Batch could account for all"),
+        ({"batch_auc": 0.76}, "Batch could account for some"),
+        ({"batch_auc": 0.7, "auc": 0.68}, "Batch could account for all"),
+        ({"batch_decides_label": True, "p_value": 1.0}, "cannot be tested"),
+        (
+            {"covariates": {"repertoire_auc": 0.51, "covariates_auc": 0.96}},
+            "repertoire alone': '0.51",
+        ),
     ],
 )
 def test_the_answer_follows_the_evidence(study, changes, words):

@@ -48,6 +48,12 @@ def test_a_filtered_run_can_be_moved_and_explained_again(sheet, tmp_path):
         again = (moved / "classify" / "explain" / name).read_text()
         assert again == (moved / "explain" / name).read_text()
 
+    command("run", sheet, "--case", "case", "-o", moved, "--holdouts", 2, "--force", *filters)
+    assert not (moved / "classify" / "explain").exists()
+    assert summary_of(moved)["permutations"] == 199
+    searched = json.loads((moved / "motifs" / "provenance.json").read_text())
+    assert searched["settings"]["permutations"] is None  # the search's own choice
+
 
 def test_an_analysis_that_does_not_apply_says_why(tmp_path):
     cohort = gpurep.simulate(tmp_path / "cohort", cases=1, controls=1, reads=50)
@@ -84,9 +90,10 @@ def test_the_demo_finds_what_it_planted_and_replaces_only_itself(tmp_path, monke
 def test_the_demo_of_risk_scores(tmp_path, monkeypatch):
     monkeypatch.setattr(grs_demo, "COHORT", grs_demo.COHORT | {"people": 600, "variants": 200})
     monkeypatch.chdir(tmp_path)
-    assert "In held-out DQ2.5 carriers" in command("demo", "grs")
-    with pytest.raises(InputError, match=r"gpurep-demo-grs already exists.*--force"):
-        command("demo", "grs")
+    for _ in range(2):
+        assert "In held-out DQ2.5 carriers" in command("demo", "grs")
+    with pytest.raises(InputError, match=r"already exists.*--force"):
+        command("demo", "grs", "-o", tmp_path)
 
 
 @pytest.mark.parametrize(

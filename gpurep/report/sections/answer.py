@@ -4,11 +4,12 @@ from typing import Any
 
 from gpurep.explain.calibration import ALPHA
 from gpurep.explain.explanation import beats_chance, is_tested
-from gpurep.learn.classifying import CONFOUNDING_AUC
+from gpurep.learn.classifying import CONFOUNDED
 from gpurep.report.page import Block, Facts, Note
 
 STRENGTHS = ((0.9, "strong"), (0.75, "moderate"), (0, "weak"))
 NOTABLE_AUC = 0.65
+NEAR_AUC = 0.1  # batch alone, this near the model, could be all that the model found
 
 
 def verdict(summary: dict[str, Any]) -> list[Block]:
@@ -23,6 +24,9 @@ def verdict(summary: dict[str, Any]) -> list[Block]:
     }
     if summary["batch_auc"] is not None:
         facts["AUC of batch alone"] = f"{summary['batch_auc']:.2f}"
+    if added := summary["covariates"]:
+        facts["AUC of the repertoire alone"] = f"{added['repertoire_auc']:.2f}"
+        facts["AUC of the covariates alone"] = f"{added['covariates_auc']:.2f}"
     return [_signal(summary), Facts(facts), _depth(summary), _batch(summary)]
 
 
@@ -33,6 +37,8 @@ def _signal(summary: dict[str, Any]) -> Note:
         f"Shown a case and a control that it never saw, the model{given} ranks the case higher "
         f"{auc:.1%} of the time; chance is 50%."
     )
+    if summary["batch_decides_label"]:
+        return Note(f"Whether there is a signal cannot be tested. {CONFOUNDED} {ranks}", "warning")
     if not is_tested(summary):
         return Note(
             f"Whether there is a signal was not tested. {ranks} Run with 199 permutations to "
@@ -78,7 +84,7 @@ def _batch(summary: dict[str, Any]) -> Block:
     within = "Labels were shuffled within batches, so the p-value allows for batch"
     if auc < NOTABLE_AUC:
         return f"Batch hardly follows the labels. {within}."
-    share = "all" if auc >= CONFOUNDING_AUC else "some"
+    share = "all" if auc >= summary["auc"] - NEAR_AUC else "some"
     return Note(
         f"Batch could account for {share} of it: batch alone gives an AUC of {auc:.2f}. "
         f"{within}, but the AUC does not.",

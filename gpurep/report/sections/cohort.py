@@ -101,10 +101,23 @@ def contamination(survey: Survey) -> list[Block]:
     """A warning for the top of the page, if one is due."""
     if survey.pairs is None or not (count := survey.pairs["suspect"].sum()):
         return []
-    worst = survey.pairs[survey.pairs["suspect"]].nlargest(1, "overlap").iloc[0]
+    suspects = survey.pairs[survey.pairs["suspect"]]
+    worst, labels = (
+        suspects.nlargest(1, "overlap").iloc[0],
+        survey.samples.set_index("sample")["label"],
+    )
+    first, second = (
+        labels[suspects[side].astype(str)].to_numpy() for side in ("sample_1", "sample_2")
+    )
+    effect = (
+        f"The two have one label in {counted(alike, 'pair')}, so the AUC and p-values may look "
+        "better than they are."
+        if (alike := int((first == second).sum()))
+        else "In each pair the labels differ, which can hide a signal."
+    )
     text = (
         f"Likely contamination or a mix-up: {counted(count, 'pair')} of samples from two subjects, "
         f"most of all {worst['sample_1']} and {worst['sample_2']}, which share "
-        f"{worst['overlap']:.1%} of their {survey.unit}. Shared reads can pass for a signal."
+        f"{worst['overlap']:.1%} of their {survey.unit}. {effect}"
     )
     return [Note(text, "warning")]

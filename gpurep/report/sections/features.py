@@ -74,7 +74,7 @@ def _usage(told: Explanation) -> list[Block]:
             table = table[(table["clusters"] > 0) | (table["repertoire_share"] > 0.002)]
         else:
             table = table.nlargest(MOST_BARS, ["clusters", "repertoire_share"])
-        caption = f"{counted(count, 'stable cluster')}, against all rows. {_after(panel)}"
+        caption = f"{counted(count, 'stable cluster')}, against their chains. {_after(panel)}"
         blocks.append(chart(name, f"{title} of stable clusters", caption, table))
     return blocks
 

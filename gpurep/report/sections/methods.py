@@ -35,8 +35,10 @@ def of_classifier(summary: dict[str, Any], shuffles: int) -> str:
         f", and tested against {summary['permutations']:,} permutations of the labels that kept "
         "subjects and batches intact (Phipson and Smyth 2010)"
     )
+    joined = ", together with covariates" if summary["covariates"] else ""
     return (
-        f"Samples were classified {depth} by {MODELS[summary['preset']]}. The model was measured "
+        f"Samples were classified {depth} by {MODELS[summary['preset']]}{joined}. "
+        "The model was measured "
         f"on {summary['holdouts']:,} stratified holdouts of whole subjects"
         f"{tested if summary['permutations'] else ''}. Features were ranked by how often they were "
         "selected (Shemesh 2021). Genes and lengths were tested by set enrichment with "
