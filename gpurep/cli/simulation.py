@@ -42,5 +42,8 @@ def simulate(
     threads: Threads = None,
     force: Force = False,
 ) -> None:
-    """Write a cohort with known answers: manifest.tsv, AIRR tables and truth.json."""
+    """Write a cohort with known answers: manifest.tsv, AIRR tables and truth.json.
+
+    For genotypes, use `gpurep grs simulate`.
+    """
     print(f"Sample sheet: {gpurep.simulate(**context.params).sheet}")

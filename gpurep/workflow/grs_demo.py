@@ -1,5 +1,6 @@
 """The `demo grs` command: every step of a risk score, on a simulated cohort."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,12 @@ from gpurep import grs
 from gpurep.backend import Backend, resolve
 from gpurep.grs.evaluation import Evaluation
 from gpurep.grs.training import Trained
-from gpurep.io.output import AnyPath, output_folder, write_provenance, write_table
+from gpurep.io.output import PROVENANCE, AnyPath, output_folder, write_provenance, write_table
 from gpurep.report import grs as pages
 from gpurep.report.page import write_page
 
 COHORT = {"people": 3000, "variants": 6000, "populations": 2, "relatives": 10}
+COMMAND = "demo grs"
 CORE_SECONDS = 20
 
 
@@ -36,8 +38,11 @@ def grs_demo(
     threads: int | None = None,
     force: bool = False,
 ) -> GrsDemo:
-    """Simulate, clean and type a cohort; train on two thirds of it, and test on the rest."""
-    with output_folder(output, force=force) as folder:
+    """Simulate, clean and type a cohort; train on two thirds of it, and test on the rest.
+
+    An earlier demo in `output` is replaced; anything else there needs `force`.
+    """
+    with output_folder(output, force=force or _holds_a_demo(Path(output))) as folder:
         on: dict[str, Any] = {"backend": resolve(backend, threads, core_seconds=CORE_SECONDS)}
         made = grs.simulate(folder / "cohort", seed=seed, **COHORT, **on)
         cleaned = grs.qc(made.genotypes, output=folder / "clean", components=10, **on)
@@ -68,5 +73,12 @@ def grs_demo(
             pages.quality_section(cleaned),
         ]
         write_page(folder / pages.PAGE, "A genomic risk score", "On simulated genotypes", sections)
-        write_provenance(folder, "demo grs", {"seed": seed}, [])
+        write_provenance(folder, COMMAND, {"seed": seed}, [])
     return GrsDemo(trained["GRS"], everyone, carriers, Path(output, pages.PAGE))
+
+
+def _holds_a_demo(output: Path) -> bool:
+    try:
+        return json.loads((output / PROVENANCE).read_bytes())["command"] == COMMAND
+    except (OSError, ValueError, KeyError):
+        return False
