@@ -9,6 +9,7 @@ from gpurep.errors import InputError
 
 MATCHES, AMBIGUOUS = ("auto", "id", "position"), ("auto", "keep", "drop")
 BASES = ("A", "C", "G", "T")  # the complement of base i is base 3 - i
+OTHER_STRAND = str.maketrans("ACGT", "TGCA")
 UNSTATED = 4
 LEAST_WITNESSES = 3  # variants that must show the strand, before A/T and C/G follow them
 FOUND = ("same", "swapped", "flipped", "flipped and swapped")
@@ -46,18 +47,19 @@ def align(
     fits += [is_snp & _fits(p, q, x, y) for p, q in ((a, b), (b, a))]
     way = np.where(np.any(fits, axis=0), np.argmax(fits, axis=0), len(FOUND) + 1)
     unsure = (fits[0] | fits[1]) & (fits[2] | fits[3])
+    best = np.lexsort((way, ours))
+    best = best[np.diff(ours[best], prepend=-1) > 0]
+    ours, theirs, way, unsure, is_snp = (each[best] for each in (ours, theirs, way, unsure, is_snp))
     direct, flipped = (((way // 2 == half) & is_snp & ~unsure).sum() for half in (0, 1))
     if ambiguous == "auto" and flipped >= LEAST_WITNESSES and flipped > 100 * direct:
-        way = np.where(unsure, np.where(fits[2], 2, 3), way)
+        way = np.where(unsure, np.where(fits[2][best], 2, 3), way)
     elif ambiguous != "keep" and not (
         ambiguous == "auto" and direct >= LEAST_WITNESSES and direct > 100 * flipped
     ):
         way = np.where(unsure, len(FOUND), way)
 
-    best = np.lexsort((way, ours))
-    best = best[np.diff(ours[best], prepend=-1) > 0]
     ways, rows = np.full(len(listed), len(FOUND) + 2), np.full(len(listed), -1)
-    ways[ours[best]], rows[ours[best]] = way[best], theirs[best]
+    ways[ours], rows[ours] = way, theirs
     outcomes = pd.Categorical.from_codes(
         ways, [*FOUND, "ambiguous strand", "other alleles", "absent"]
     )
@@ -84,7 +86,7 @@ def _candidates(
     named = np.flatnonzero((by_id >= 0) & ~listed["id"].isin(["", "."]).to_numpy())
     here, there = listed["position"].to_numpy(), variants["position"].to_numpy()
     if match == "id":
-        return named, by_id[named]
+        return _with_other_alts(named, by_id[named], variants)
     placed = named[(here[named] > 0) & (there[by_id[named]] > 0)]
     moved = np.abs(here[placed] - there[by_id[placed]]) > 1  # some files count from 0
     differ = None not in builds and builds[0] != builds[1] and (here > 0).any()
@@ -100,6 +102,9 @@ def _candidates(
         )
     named = named[: 0 if match == "position" else None]
     wanted = (here > 0) & ~np.isin(np.arange(len(here)), named)
+    # SNP2HLA gives all markers of a gene one position and the same two alleles.
+    is_marker = (listed["allele1"] == "P") | (listed["allele2"] == "P")
+    wanted &= ~(is_marker | listed["id"].str.startswith("HLA_")).to_numpy(bool)
     tables = [
         pd.DataFrame(
             {
@@ -114,7 +119,28 @@ def _candidates(
         )
     ]
     pairs = tables[0].merge(tables[1])
-    return np.append(named, pairs["ours"]), np.append(by_id[named], pairs["theirs"])
+    ours, theirs = _with_other_alts(named, by_id[named], variants)
+    return np.append(ours, pairs["ours"]), np.append(theirs, pairs["theirs"])
+
+
+def _with_other_alts(
+    ours: np.ndarray, theirs: np.ndarray, variants: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs by ID, and those in which rs2 names a further ALT allele of its site, as in rs2:G."""
+    later = np.flatnonzero(np.diff(variants["position"].to_numpy()) == 0) + 1
+    cells = variants[["id", "allele1"]].take(later).to_numpy()
+    sites = pd.DataFrame(
+        [
+            (name.removesuffix(f":{allele}"), row)
+            for row, (name, allele) in zip(later, cells, strict=True)
+            if name.endswith(f":{allele}")
+        ],
+        columns=["id", "theirs"],
+    )
+    if sites.empty:
+        return ours, theirs
+    pairs = sites.merge(pd.DataFrame({"id": variants["id"].to_numpy(object)[theirs], "ours": ours}))
+    return np.append(ours, pairs["ours"]), np.append(theirs, pairs["theirs"])
 
 
 def _allele_codes(*tables: pd.DataFrame) -> np.ndarray:

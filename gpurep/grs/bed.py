@@ -116,7 +116,8 @@ def read_fam(path: Path) -> pd.DataFrame:
 def checked_people(people: pd.DataFrame, path: Path) -> pd.DataFrame:
     """People with a `status`. Any other phenotype than PLINK's cases and controls is unknown."""
     _refuse_repeats(people["fid"] + " " + people["iid"], path, "person", "by family or own ID")
-    values = pd.to_numeric(people["status"], errors="coerce").fillna(UNKNOWN).to_numpy(float)
+    cells = people["status"].mask(people["status"].str.upper().isin(["NA", "NAN"]), "0")
+    values = pd.to_numeric(cells, errors="coerce").fillna(-1).to_numpy(float)
     is_binary = np.isin(values, (CASE, CONTROL, UNKNOWN, -9)).all()
     # Any other phenotype is kept as it was written, so that `qc` loses nothing.
     kept = {} if is_binary else {"phenotype": people["status"]}

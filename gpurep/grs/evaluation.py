@@ -12,16 +12,17 @@ import numpy as np
 import pandas as pd
 
 from gpurep.errors import InputError
-from gpurep.features.tables import TableSource, name_of, numbers
 from gpurep.grs import roc
 from gpurep.grs.genotypes import CASE, UNKNOWN
 from gpurep.grs.heterodimers import hla_column, in_subgroup
 from gpurep.grs.loading import files_among
 from gpurep.grs.people import column_for, read_people, status_of
 from gpurep.io.output import AnyPath, output_folder, write_provenance, write_table
+from gpurep.io.tables import TableSource, name_of, numbers
 from gpurep.progress import log
 
 COMPARATORS = {"DQ2.5 zygosity": "dq2.5", "HLA risk": "risk_level"}
+MOST_UNTYPED = 0.1  # the share of people that a comparator may cost the comparison
 Z_95 = 1.959963984540054
 MOST_BOOTSTRAPS = 1_000_000
 
@@ -77,7 +78,8 @@ def evaluate(
         )
     if not 1 <= bootstraps <= MOST_BOOTSTRAPS or seed < 0:
         raise InputError(f"Give 1 to {MOST_BOOTSTRAPS:,} bootstraps, and a seed of 0 or more.")
-    named = _named(scores)
+    if not (named := _named(scores)):
+        raise InputError("There are no scores. Give a file that `gpurep grs score` wrote.")
     table, is_case = _gather(named, phenotypes, case, hla, subgroup)
     inputs = files_among(*named.values(), phenotypes, f"{name_of(phenotypes)}.fam", hla)
     with output_folder(output, force=force, inputs=inputs) if output else nullcontext() as folder:
@@ -137,11 +139,12 @@ def _gather(
                 f'{place}, row {wrong.index[0]}: the score "{wrong.iloc[0]}" is not a number.'
             )
         columns[name] = column_for(people, table, values.to_numpy(), place)
-    if hla is not None:
-        columns |= {name: hla_column(people, hla, column) for name, column in COMPARATORS.items()}
     table, status = pd.DataFrame(columns), status_of(people, phenotypes, case)
     wanted = in_subgroup(people, hla, subgroup) if subgroup else np.ones(len(people), bool)
     whole = table.notna().all(axis=1).to_numpy() & (status != UNKNOWN)
+    if hla is not None:
+        table = table.assign(**_comparators(people, hla, wanted & whole))
+        whole &= table.notna().all(axis=1).to_numpy()
     if (wanted & ~whole).any():
         log.warning(
             "%d people lack a score, HLA type or status, and are left out.", (wanted & ~whole).sum()
@@ -155,9 +158,21 @@ def _gather(
     return table[wanted & whole], is_case
 
 
-def _interval(name: str, replicates: np.ndarray) -> dict[str, float]:
+def _comparators(people: pd.DataFrame, hla: TableSource, used: np.ndarray) -> dict[str, np.ndarray]:
+    """Who is of unknown type depends on the type, so leaving many out would bias every score."""
+    found = {}
+    for name, column in COMPARATORS.items():
+        values = hla_column(people, hla, column)
+        if (unknown := np.isnan(values[used]).sum()) > MOST_UNTYPED * used.sum():
+            log.warning("%s is not compared: it is unknown for %d people.", name, unknown)
+        else:
+            found[name] = values
+    return found
+
+
+def _interval(name: str, value: Any, replicates: np.ndarray) -> dict[str, float]:
     low, high = np.quantile(replicates, [0.025, 0.975])
-    return {name: replicates.mean(), f"{name}_low": low, f"{name}_high": high}
+    return {name: float(value), f"{name}_low": low, f"{name}_high": high}
 
 
 def _tables(
@@ -168,19 +183,23 @@ def _tables(
     summary: dict[str, Any],
 ) -> Evaluation:
     aucs, covariance = roc.delong(values, is_case)
-    prevalence, rows, curves, pairs = summary["prevalence"], [], [], []
+    rows: list[dict[str, Any]] = []
+    prevalence, curves, pairs = summary["prevalence"], [], []
     for i, (name, own) in enumerate(zip(names, values, strict=True)):
         margin = Z_95 * np.sqrt(covariance[i, i])
         threshold, found, cleared = roc.operating_point(
             own[is_case], own[~is_case], summary["sensitivity"]
         )
+        needless, baseline = (
+            roc.needless_ratio(found, cleared, prevalence),
+            summary["baseline_ratio"],
+        )
         rows.append(
             {"score": name, "auc": aucs[i]}
             | {"auc_low": max(0, aucs[i] - margin), "auc_high": min(1, aucs[i] + margin)}
             | {"threshold": float(threshold), "sensitivity": found, "specificity": cleared}
-            | _interval("ratio", ratios[i])
-            | {"ratio": roc.needless_ratio(found, cleared, prevalence)}
-            | _interval("saved", summary["baseline_ratio"] - ratios[i])
+            | _interval("ratio", needless, ratios[i])
+            | _interval("saved", baseline - needless, baseline - ratios[i])
         )
         points = dict(
             zip(("threshold", "sensitivity", "specificity"), roc.curve(own, is_case), strict=True)
@@ -199,7 +218,7 @@ def _tables(
             roc.two_sided(difference, variance),
             roc.concordance_p(values[i], values[j], is_case),
         )
-        apart = _interval("", ratios[i] - ratios[j]).values()
+        apart = _interval("", rows[i]["ratio"] - rows[j]["ratio"], ratios[i] - ratios[j]).values()
         pairs.append(
             (
                 names[i],

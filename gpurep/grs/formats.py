@@ -14,6 +14,7 @@ from gpurep.grs.genotypes import Genotypes, in_memory
 from gpurep_kernels.genotypes.packing import pack
 
 CODES = np.array([3, 2, 0, 1], np.uint8)  # for 0, 1 and 2 copies, and no call
+SEXES = {"1": "1", "M": "1", "2": "2", "F": "2"}
 BUILD_BY_LENGTH = {"247249719": "GRCh36", "249250621": "GRCh37", "248956422": "GRCh38"}  # of chr1
 
 
@@ -58,7 +59,7 @@ def read_pgen(prefix: str) -> Genotypes:
     status = next((name for name in known if name not in (*columns, "SID")), "")
     cells = [known.get(name, blank) for name, blank in (columns | {status: "0"}).items()]
     people = checked_people(pd.DataFrame(dict(zip(FAM, cells, strict=True))), psam)
-    people["sex"] = people["sex"].where(people["sex"].isin(["1", "2"]), "0")
+    people["sex"] = people["sex"].str.upper().map(SEXES).fillna("0")
     sites = sites.assign(ALT=sites["ALT"].str.split(",")).explode("ALT")
     origins, numbers = sites.index.to_numpy(), sites.groupby(level=0).cumcount().to_numpy() + 1
     names = list(map(_name, sites["ID"], sites["ALT"], numbers))

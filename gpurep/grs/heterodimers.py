@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from gpurep.errors import InputError
-from gpurep.features.tables import TableSource, name_of, numbers
 from gpurep.grs import hla_sources
 from gpurep.grs.genotypes import Genotypes
 from gpurep.grs.loading import Source, files_among, is_genotypes, load
 from gpurep.grs.people import column_for, read_people
 from gpurep.io.names import column_key
 from gpurep.io.output import AnyPath, output_file, write_table
+from gpurep.io.tables import TableSource, name_of, numbers
 from gpurep.progress import log
 
 LEVELS = ("low", "medium", "high")
@@ -56,6 +56,8 @@ def hla(
     `risk` (low, medium, high or unknown) and its `risk_level` (0 to 2).
     """
     given: list[Any] = list(sources) if isinstance(sources, list | tuple) else [sources]
+    if not given:
+        raise InputError("There is no source of types. Give a table, or genotypes.")
     first = given[0]
     if (
         len(given) == 1

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from gpurep.errors import InputError
-from gpurep.features.tables import TableSource, name_of, numbers
+from gpurep.grs.alleles import OTHER_STRAND
 from gpurep.grs.genotypes import Genotypes
 from gpurep.grs.people import read_people, rows_of
 from gpurep.io.names import listed
+from gpurep.io.tables import TableSource, name_of, numbers
 from gpurep.progress import log
 
 GENES = ("dqa1", "dqb1")
@@ -122,7 +123,9 @@ def from_markers(cohort: Genotypes) -> pd.DataFrame | None:
         return None
     chosen = cohort.with_variants(np.array(list(markers)))
     present = np.where(chosen.variants[["allele1", "allele2"]].eq("P").any(axis=None), "P", "T")
-    is_first = (chosen.variants["allele1"] == present).to_numpy(bool)[:, None]
+    first, second = (chosen.variants[f"allele{side}"] for side in (1, 2))
+    # PLINK writes 0 for an allele that nobody has.
+    is_first = ((first == present) | (first == "0") & (second != present)).to_numpy(bool)[:, None]
     copies = np.where(is_first, chosen.dosages(), 2 - chosen.dosages())
     genes, firsts, seconds = np.array(
         [(m[1].lower(), m[2], m[3] or "") for m in markers.values()]
@@ -148,7 +151,7 @@ def tag_copies(cohort: Genotypes) -> dict[str, np.ndarray]:
     copies = dict.fromkeys(TAGS, np.full(len(cohort.people), np.nan))
     for tag, dosages in zip(tags.variants.itertuples(), tags.dosages(), strict=True):
         forward = TAGS[tag.id]
-        for own, other in map(tuple, (forward, forward.translate(str.maketrans("ACGT", "TGCA")))):
+        for own, other in map(tuple, (forward, forward.translate(OTHER_STRAND))):
             if {tag.allele1, tag.allele2} <= {own, other, "0"}:
                 copies[tag.id] = (
                     dosages if tag.allele1 == own or tag.allele2 == other else 2 - dosages

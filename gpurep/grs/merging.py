@@ -9,7 +9,7 @@ import pandas as pd
 
 from gpurep.errors import InputError
 from gpurep.grs import bed
-from gpurep.grs.alleles import align, outcomes
+from gpurep.grs.alleles import OTHER_STRAND, align, outcomes
 from gpurep.grs.genotypes import Genotypes
 from gpurep.grs.loading import Source, load
 from gpurep.io.output import AnyPath, write_table
@@ -59,9 +59,14 @@ def merge(
         rows.append(found["row"].to_numpy())
         swaps.append(found["swapped"].to_numpy())
         theirs = part.variants[["allele1", "allele2"]].to_numpy()[rows[-1]]
+        is_flipped = found["outcome"].str.startswith("flipped").to_numpy(bool)
         for side, column in enumerate(("allele1", "allele2")):  # one that was not seen before
             unseen = (variants[column] == "0").to_numpy() & (rows[-1] >= 0)
-            variants.loc[unseen, column] = theirs[unseen, side ^ swaps[-1][unseen]]
+            alleles = theirs[unseen, side ^ swaps[-1][unseen]]
+            variants.loc[unseen, column] = [
+                allele.translate(OTHER_STRAND) if flip else allele
+                for allele, flip in zip(alleles, is_flipped[unseen], strict=True)
+            ]
     shared = np.min(rows, axis=0) >= 0
     if not shared.any():
         raise InputError(

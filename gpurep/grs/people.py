@@ -1,15 +1,18 @@
 """Finds a cohort's people in users' lists and tables."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from gpurep.errors import InputError
-from gpurep.features.tables import TableSource, name_of, read_table, refuse_repeats
 from gpurep.grs.bed import read_fam
 from gpurep.grs.genotypes import CASE, CONTROL, UNKNOWN
 from gpurep.io.names import column_key, folded, listed
+from gpurep.io.rows import is_workbook
+from gpurep.io.tables import TableSource, name_of, read_table, refuse_repeats
+from gpurep.io.whole_file import read_whole
 from gpurep.progress import log
 
 ID_KEYS = ("iid", "subject", "subjectid", "sample", "sampleid", "id")
@@ -48,8 +51,9 @@ def rows_of(people: pd.DataFrame, table: pd.DataFrame, name: str) -> np.ndarray:
     found = [
         theirs.get_indexer(ours) for ours, theirs in ways if ours.is_unique and theirs.is_unique
     ]
-    places = max(found, key=lambda each: (each >= 0).sum(), default=np.array([-1]))
-    if (places < 0).all():
+    # The first way that fits anybody, since numbered families fit numbered people by chance.
+    places = next((each for each in found if (each >= 0).any()), None)
+    if places is None:
         raise InputError(
             f"{name} names none of these people, or not uniquely: it has "
             f"{listed(table['iid'], 3)}, and they are "
@@ -73,9 +77,9 @@ def column_for(
 
 def is_listed(people: pd.DataFrame, source: TableSource) -> np.ndarray:
     """Who is in a list: a table with a header, or PLINK's lines of FID and IID, or of one ID."""
-    if not isinstance(source, pd.DataFrame) and Path(source).is_file():
-        lines = Path(source).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        rows = [row for line in lines if (row := line.replace(",", " ").replace('"', "").split())]
+    if not isinstance(source, pd.DataFrame) and not is_workbook(Path(source)):
+        content = read_whole(Path(source), "a list of people").decode("utf-8-sig", "replace")
+        rows = [row for line in content.splitlines() if (row := re.findall(r'[^\s,;"]+', line))]
         if not rows:
             return np.zeros(len(people), bool)
         if not {column_key(cell) for row in rows[:5] for cell in row} & {*ID_KEYS}:
@@ -106,6 +110,10 @@ def status_of(people: pd.DataFrame, source: TableSource, case: str | None) -> np
         and fam.is_file()
         and (name.endswith((".fam", ".bed")) or not Path(name).is_file())
     ):
+        if case not in (None, "2"):
+            raise InputError(
+                f"{fam}: in a fam file, 2 is a case and 1 a control. Leave out --case."
+            )
         table = read_fam(fam)
         status = table["status"].to_numpy()
     else:
@@ -116,20 +124,26 @@ def status_of(people: pd.DataFrame, source: TableSource, case: str | None) -> np
         )
         if not column:
             raise InputError(f"{name} has no status column. Name one status or label.")
-        status = _status(table[column].map(folded).replace("-9", ""), case, name)
+        status = _status(table[column].map(folded), case, name)
     return np.nan_to_num(column_for(people, table, status, name)).astype(int)
 
 
 def _status(cells: pd.Series, case: str | None, name: str) -> np.ndarray:
+    cells = cells.str.replace(r"^(-?\d)[.,]0+$", r"\1", regex=True).replace("-9", "")
+    if set(cells) - {""} == {"0", "1", "2"} and case != "0":
+        cells = cells.replace("0", "")  # PLINK's 0 is unknown
     values = set(cells) - {""}
     if case is not None and folded(case) in values:
         cases = {folded(case)}
+        if len(values) > 2:
+            raise InputError(
+                f"{name} has the labels {listed(sorted(values))}. Give all controls one label, "
+                "and blank the status of people who are neither cases nor controls."
+            )
     elif case is None and values in ({"1", "2"}, {"0", "1"}):
         cases = {max(values)}
     elif case is None and values <= CASE_WORDS | CONTROL_WORDS:
         cases = CASE_WORDS
-    elif case is None and values == {"0", "1", "2"}:
-        cells, cases = cells.replace("0", ""), {"2"}  # PLINK's 0 is unknown
     else:
         raise InputError(
             f"{name} has the labels {listed(sorted(values))}. Say which is the cases' with --case."

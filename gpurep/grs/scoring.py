@@ -71,6 +71,8 @@ def score(
     if min_weight is not None and not 0 <= min_weight <= 1:
         raise InputError(f"min_weight is {min_weight}; give 0 to 1.")
     build = build_name(build) or cohort.build
+    if cohort.build not in (None, build):
+        raise InputError(f"{cohort.name} is on {cohort.build}, not {build}. Leave out --build.")
     listed, inputs = read_weights(weights, build), [*cohort.inputs, *files_among(weights)]
     with output_file(output, force=force, inputs=inputs) if output else nullcontext() as path:
         names = listed.name, cohort.name

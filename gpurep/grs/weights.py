@@ -15,6 +15,7 @@ from gpurep.grs.genotypes import chromosome_names
 from gpurep.io import text
 from gpurep.io.names import column_key
 from gpurep.io.output import AnyPath
+from gpurep.io.whole_file import read_whole
 
 SPELLINGS = {
     "id": ("hmrsid", "rsid", "id", "snp", "variant", "variantid", "marker"),
@@ -30,6 +31,13 @@ PLACES = (
 )
 DOSAGES = [f"dosage{copies}weight" for copies in range(3)]
 COMPLEX = ("ishaplotype", "isdiplotype", "isinteraction")
+# A header has one name of each set, which a title that speaks of alleles has not.
+HEADER = (
+    {*SPELLINGS["id"], *(place[0] for place in PLACES)},
+    {*SPELLINGS["allele1"]},
+    {*SPELLINGS["weight"], *DOSAGES},
+)
+FIRST_ROW = re.compile(r"rs\d+\t.*|[^#][^\t]*\t(?:[ACGT]+|[PID1-4*-]|<\w+>)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -99,7 +107,7 @@ def read_weights(source: AnyPath | pd.DataFrame, build: str | None) -> Weights:
 
 
 def _floats(cells: pd.Series) -> np.ndarray:
-    cells = cells.str.replace(",", ".")
+    cells = cells.str.replace(",", ".").str.replace("\u2212", "-")
     is_number = cells.str.fullmatch(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
     return cells.where(is_number).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
 
@@ -113,14 +121,7 @@ def _first_filled(table: pd.DataFrame, keys: tuple[str, ...]) -> pd.Series:
 
 def _read_text(path: Path) -> tuple[dict[str, str], pd.DataFrame]:
     """The `#key=value` notes, and the cells by row number."""
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file. Give the path of the weights.")
-    try:
-        with text.open_bytes(path) as file:
-            data = file.read()
-    except text.GZIP_ERRORS as error:
-        raise InputError(f"{path}: the gzip file is damaged ({error}). Copy it again.") from error
-    text.refuse_other_kinds(data[:256], str(path))
+    data = read_whole(path, "the path of the weights")
     notes = {}
     for number, raw, end in text.first_lines(memoryview(data + b"\n")):
         line = raw.decode(errors="replace")
@@ -128,15 +129,12 @@ def _read_text(path: Path) -> tuple[dict[str, str], pd.DataFrame]:
             notes[note[1].lower()] = note[2]
         for separator in (*text.SEPARATORS, None):
             cells = text.split_line(line, separator) if separator else line.split()
-            if len(cells) >= 3 and {*map(column_key, cells)} & {*SPELLINGS["allele1"]}:
+            if all(names & {*map(column_key, cells)} for names in HEADER):
                 return notes, _cells(data[end:], separator, cells, number + 1, path)
-            if (
-                len(cells) == 3
-                and line[0] != "#"
-                and np.isfinite(_floats(pd.Series(cells[2:], dtype=TEXT))[0])
-            ):
-                rest = raw + b"\n" + data[end:]
-                return notes, _cells(rest, separator, ["id", "allele", "weight"], number, path)
+            # Its weight does not tell a row from a title, or a mistyped one would be passed over.
+            if len(cells) >= 3 and FIRST_ROW.fullmatch("\t".join(cells[:2])):
+                names = ["id", "allele", "weight", *[""] * cells[3:].count("")]
+                return notes, _cells(raw + b"\n" + data[end:], separator, names, number, path)
     return notes, pd.DataFrame()
 
 
@@ -156,7 +154,7 @@ def _cells(
     except ValueError as error:
         raise InputError(
             f"{path} cannot be read ({str(error).strip()}, where line 2 is row {first_row}). "
-            "Save it as UTF-8, with one cell for each column."
+            "Save it as UTF-8, with one cell for each column; more than three need a header."
         ) from error
     table = table.set_axis(names, axis=1).set_axis(np.arange(len(table)) + first_row)
     return table[(table != "").any(axis=1) & ~table.iloc[:, 0].str.startswith("#")]

@@ -13,6 +13,7 @@ from gpurep.io import text
 from gpurep.io.arrays import ragged
 from gpurep.io.names import column_key, listed
 from gpurep.io.output import AnyPath
+from gpurep.io.whole_file import read_whole
 from gpurep.motifs.notation import AMINO_ACIDS
 from gpurep.progress import log
 from gpurep_kernels.assign import nearest_centres
@@ -92,14 +93,7 @@ class KnownJunctions:
 
 
 def _cells(path: Path) -> list[tuple[int, str]]:
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. Give a list or table of known junctions.")
-    try:
-        with text.open_bytes(path) as file:
-            data = file.read()
-    except text.GZIP_ERRORS as error:
-        raise InputError(f"{path}: the gzip file is damaged ({error}). Copy it again.") from error
-    text.refuse_other_kinds(data[:256], str(path))
+    data = read_whole(path, "a list or table of known junctions")
     # Only the sequences matter, so notes in another encoding do no harm.
     lines = re.split(r"\r\n?|\n", data.decode("utf-8-sig", errors="replace"))
     first, separator, columns = _header(lines)

@@ -65,6 +65,12 @@ def test_snp2hla_markers():
     assert list(found["risk"]) == ["high", "low", "unknown"]
 
 
+def test_a_marker_that_nobody_has():
+    ids = ["HLA_DQA1_05", "HLA_DQA1_03", "HLA_DQB1_0201", "HLA_DQB1_0302"]
+    found = grs.hla(genotypes_of([[0], [0], [2], [0]], ["0P", "0A", "PA", "0A"], ids))
+    assert rows(found) == ["2 cis 0 0 high"]
+
+
 def test_tags_agree_with_the_simulated_types_and_choose_subgroups(simulated):
     made = simulated[0]
     typed = grs.hla(made.truth)

@@ -1,4 +1,6 @@
+import gzip
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -97,11 +99,12 @@ def test_pgen(tmp_path):
         writer.append_biallelic_batch(np.nan_to_num(dosages, nan=-9).astype(np.int8))
     sites = "".join(f"1\t{i + 1}\trs{i}\tA\tG\n" for i in range(3))
     (tmp_path / "a.pvar").write_text("##a note\n#CHROM\tPOS\tID\tREF\tALT\n" + sites)
-    people = "".join(f"p{i}\tNA\t{1 + i % 2}\n" for i in range(21))
+    people = "".join(f"p{i}\tF\t{1 + i % 2}\n" for i in range(21))
     (tmp_path / "a.psam").write_text("#IID\tSEX\tPHENO1\n" + people)
     cohort = grs.load(tmp_path / "a.pgen")
     np.testing.assert_array_equal(cohort.dosages(), dosages)
     assert list(cohort.people["status"][:2]) == [1, 2] and set(cohort.variants["allele1"]) == {"G"}
+    assert set(cohort.people["sex"]) == {"2"}
     (tmp_path / "a.psam").write_text("#IID\tSEX\tPHENO1\np0\t1\t1\n")
     with pytest.raises(InputError, match="does not belong with"):
         grs.load(tmp_path / "a")
@@ -113,6 +116,8 @@ def test_pgen(tmp_path):
         ("FID IID PHENO\n0 p2 2\n0 p0 1\n0 p1 -9\n", None),
         ("Our study\nSubject;Status\np2;CASE\n;\np0;control\np1;NA\n", None),
         ("sample,label,age\np0,healthy,3\np2,Celiac ,4\n", "celiac"),
+        ("iid,status\np0,1.0\np1,-9.0\np2,2.0\n", None),
+        ("iid,status\np0,1\np1,0\np2,2\n", "2"),
         ("iid\tcad\np0\t0\np2\t1\n", None),
     ],
 )
@@ -120,6 +125,29 @@ def test_phenotypes_from_a_sheet(tmp_path, content, case):
     (path := tmp_path / "status.txt").write_text(content)
     cohort = grs.load(genotypes_of([[0, 1, 2]]), phenotypes=path, case=case)
     assert list(cohort.people["status"]) == [1, 0, 2]
+
+
+def test_labels_that_would_be_misread_are_refused(copy):
+    sheet = pd.DataFrame({"iid": ["p0", "p1", "p2"], "status": ["celiac", "coeliac", "healthy"]})
+    with pytest.raises(InputError, match="labels celiac, coeliac, healthy"):
+        grs.load(genotypes_of([[0, 1, 2]]), phenotypes=sheet, case="celiac")
+    with pytest.raises(InputError, match="Leave out --case"):
+        grs.load(copy, phenotypes=copy, case="1")
+
+
+def test_numbered_people_are_not_taken_for_numbered_families():
+    cohort = genotypes_of([[0, 1, 2]])
+    cohort = replace(cohort, people=cohort.people.assign(fid=list("123"), iid=list("345")))
+    assert list(grs.load(cohort, keep=pd.DataFrame({"iid": [1, 2, 3]})).people["iid"]) == ["3"]
+
+
+def test_lists_in_a_workbook_and_gzipped(tmp_path):
+    pd.DataFrame({"IID": ["p0", "p2"]}).to_excel(tmp_path / "list.xlsx", index=False)
+    (tmp_path / "list.gz").write_bytes(gzip.compress(b"0;p0\n0;p2\n"))
+    for name in ("list.xlsx", "list.gz"):
+        assert list(grs.load(genotypes_of([[0, 1, 2]]), remove=tmp_path / name).people["iid"]) == [
+            "p1"
+        ]
 
 
 @pytest.mark.parametrize("content", ["p2\np0\n", "0 p0\r\n0 p2\r\n", "IID,age\np0,3\np2,4\n"])
@@ -143,6 +171,12 @@ def test_merging_aligns_alleles_and_strands(tmp_path):
         grs.merge([first, first])
 
 
+def test_merging_names_an_unseen_allele_on_the_first_strand():
+    first, second = genotypes_of([[0]], ["0A"], name="a"), genotypes_of([[1]], ["CT"], name="b")
+    merged = grs.merge([first, second])
+    assert list(merged.variants.loc[0, ["allele1", "allele2"]]) == ["G", "A"]
+
+
 def test_markers_join_by_person():
     markers = genotypes_of([[0, 1, 2], [2, 2, 2]], ["PA", "AG"], ["HLA_DQB1_02", "rs0"])
     joined = grs.load(
@@ -151,10 +185,11 @@ def test_markers_join_by_person():
     assert joined.dosages().tolist() == [[1, 1, 0], [0, 1, 2]]
 
 
-def test_inputs_are_never_replaced_and_a_measured_phenotype_is_kept(copy):
+@pytest.mark.parametrize("phenotype", ["1.75", "celiac"])
+def test_inputs_are_never_replaced_and_another_phenotype_is_kept(copy, phenotype):
     with pytest.raises(InputError, match="is an input"):
         grs.qc(copy, output=copy, force=True)
     fam = copy.with_suffix(".fam")
-    fam.write_text(fam.read_text().replace("\t2\n", "\t1.75\n"))
+    fam.write_text(fam.read_text().replace("\t2\n", f"\t{phenotype}\n"))
     grs.qc(copy, output=f"{copy}2", rounds=0, max_ibd=1)
     assert Path(f"{copy}2.fam").read_text() == fam.read_text()

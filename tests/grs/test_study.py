@@ -103,10 +103,25 @@ def test_statistics_against_brute_force():
         drawn = np.append(random.integers(40, size=40), random.integers(40, 90, size=50))
         false, true, _ = roc_curve(is_case, a[drawn], drop_intermediate=False)
         replicates.append(9 * (false / true.clip(1e-9))[np.argmax(true >= 0.9)])
-    assert first["saved"] == pytest.approx(9 - np.mean(replicates), abs=0.15)
+    interval = np.quantile(replicates, [0.025, 0.975])
+    assert [first["ratio_low"], first["ratio_high"]] == pytest.approx(interval, abs=0.4)
+    assert first["saved"] == pytest.approx(9 - first["ratio"])
+    difference = first["ratio"] - result.scores["ratio"][1]
+    assert result.comparisons["ratio_difference"][0] == pytest.approx(difference)
     rescaled = result.comparisons.iloc[1]  # only the concordance test tells a from 2a
     assert (rescaled["delong_p"], rescaled["ratio_low"], rescaled["ratio_high"]) == (1, 0, 0)
     assert rescaled["concordance_p"] < 0.01
+
+
+def test_a_comparator_that_is_often_unknown_costs_no_people(simulated):
+    cohort = simulated[0].genotypes
+    types = grs.hla(cohort.with_variants(np.array(cohort.variants["id"] != "rs7454108")))
+    scores = grs.score(cohort, simulated[0].effects).scores
+    plain, typed = (
+        grs.evaluate(scores, simulated[1], hla=hla, bootstraps=10).summary["auc"]
+        for hla in (None, types)
+    )
+    assert list(typed) == ["score", "DQ2.5 zygosity"] and typed["score"] == plain["score"]
 
 
 def test_the_commands_follow_one_another(simulated, tmp_path, monkeypatch):
@@ -135,3 +150,19 @@ def test_the_demo(tmp_path, monkeypatch):
     result = grs_demo.grs_demo(tmp_path / "demo")
     aucs = result.everyone.summary["auc"]
     assert aucs["GRS"] > aucs["HLA risk"] > 0.6 and result.report.exists()
+
+    def stop(*_, **__):
+        raise InterruptedError
+
+    monkeypatch.setattr(grs_demo, "resolve", stop)  # which comes after the folder is accepted
+    with pytest.raises(InterruptedError):
+        grs_demo.grs_demo(tmp_path / "demo")
+    with pytest.raises(InputError, match="--force"):
+        grs_demo.grs_demo(tmp_path)
+
+
+def test_empty_lists_are_refused(simulated):
+    with pytest.raises(InputError, match="no scores"):
+        grs.evaluate([], simulated[1])
+    with pytest.raises(InputError, match="no source"):
+        grs.hla([])
