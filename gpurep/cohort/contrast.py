@@ -42,6 +42,7 @@ class Contrast:
 
 def contrast(store: Store, case: str, control: str | None = None) -> Contrast:
     """Set the label `case` against `control`, or against all other labels."""
+    case, control = str(case), None if control is None else str(control)  # labels such as 1 and 0
     sizes = store.samples.groupby("label")["subject"].nunique()
     present = ", ".join(f'"{label}" ({count} subjects)' for label, count in sizes.items())
     if sizes.empty:

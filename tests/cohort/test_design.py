@@ -27,6 +27,11 @@ def test_a_contrast_keeps_only_its_two_labels(tmp_path):
             contrast(store, *labels)
 
 
+def test_labels_may_be_numbers(tmp_path):
+    design = contrast(store_of(tmp_path, "a:1:x b:0:x c:2:x"), 1, np.int64(0))
+    assert (design.case, design.controls, design.is_case.tolist()) == ("1", ("0",), [True, False])
+
+
 def test_permutations_keep_subjects_pairs_and_batches(tmp_path):
     unpaired = "a:ill:1 a:ill:1 b:well:1 c:well:1 d:ill:2 e:ill:2 f:well:2"
     design = contrast(store_of(tmp_path, f"{unpaired} g:ill:1 g:well:1 h:ill:1 h:well:2"), "ill")
