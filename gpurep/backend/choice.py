@@ -2,6 +2,9 @@
 
 import ctypes
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -15,6 +18,7 @@ from gpurep_kernels.device import Device
 
 Backend = str | Device  # "auto", "cpu", "gpu", or a device that was resolved before
 GPU_START_SECONDS = 2.0  # importing CuPy and making a CUDA context, roughly
+_thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 
 @dataclass(frozen=True)
@@ -26,12 +30,22 @@ class GpuSearch:
 
 
 def available_threads(threads: int | None = None) -> int:
-    """`threads`, or else the cores that this process may use, container limits included."""
+    """`threads`, or else any `thread_limit`, or else the cores that this process may use."""
     if threads is None:
-        return joblib.cpu_count()
+        return _thread_limit.get() or joblib.cpu_count()
     if threads < 1:
         raise InputError(f"threads is {threads}; give 1 or more.")
     return threads
+
+
+@contextmanager
+def thread_limit(threads: int | None) -> Iterator[None]:
+    """Make `threads` the default for work that is given none, such as writing tables."""
+    token = _thread_limit.set(available_threads(threads))
+    try:
+        yield
+    finally:
+        _thread_limit.reset(token)
 
 
 def resolve(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, thread_limit
 from gpurep.clustering.clonotypes import Clonotypes, load_clonotypes, region_trim
 from gpurep.clustering.consensus import consensus, count_subjects, members_by_cluster
 from gpurep.clustering.linkage import check_threshold, link
@@ -76,7 +76,10 @@ def cluster(
     if min_subjects < 1:
         raise InputError(f"min_subjects is {min_subjects}; give 1 or more.")
     store = open_store(store)
-    with output_folder(output, force=force, inputs=[store]) if output else nullcontext() as folder:
+    with (
+        thread_limit(threads),
+        output_folder(output, force=force, inputs=[store]) if output else nullcontext() as folder,
+    ):
         cost = CORE_SECONDS_A_ROW * store.samples["rows"].sum() * (1 + 2 * threshold)
         device = resolve(backend, threads, core_seconds=cost)
         clonotypes = load_clonotypes(store, device)

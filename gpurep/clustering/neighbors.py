@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, thread_limit
 from gpurep.clustering.clonotypes import Clonotypes, load_clonotypes, region_trim
 from gpurep.errors import InputError
 from gpurep.io.output import AnyPath, output_file, write_table
@@ -120,11 +120,14 @@ def neighbors(
     backend, threads
         Where to compute. Every choice gives the same pairs, in the same order.
     """
-    if max_mismatches < 0 or max_mismatches != int(max_mismatches):
+    if max_mismatches < 0 or max_mismatches % 1:
         raise InputError(f"max_mismatches is {max_mismatches}; give a whole number, 0 or more.")
     max_pairs = MAX_PAIRS if max_pairs is None else max_pairs
     trim, store = region_trim(region), open_store(store)
-    with output_file(output, force=force, inputs=[store]) if output else nullcontext() as draft:
+    with (
+        thread_limit(threads),
+        output_file(output, force=force, inputs=[store]) if output else nullcontext() as draft,
+    ):
         cost = CORE_SECONDS_A_PAIR[bool(ignore_genes)] * float(store.samples["rows"].sum()) ** 2
         device = resolve(backend, threads, core_seconds=cost)
         clonotypes = load_clonotypes(store, device, ignore_genes)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, thread_limit
 from gpurep.errors import InputError
 from gpurep.io.arrays import ragged
 from gpurep.io.output import AnyPath, output_file, write_table
@@ -121,7 +121,7 @@ def match(
     inputs: list[AnyPath] = [store, junctions] if junctions else [store]
     if output and counts_output and Path(output).resolve() == Path(counts_output).resolve():
         raise InputError(f"{output} is named for both the reads and the counts. Give two files.")
-    with ExitStack() as outputs:
+    with thread_limit(threads), ExitStack() as outputs:
         draft, counts_draft = (
             path and outputs.enter_context(output_file(path, force=force, inputs=inputs))
             for path in (output, counts_output)

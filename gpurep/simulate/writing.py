@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from gpurep.backend import available_threads
+from gpurep.backend import available_threads, thread_limit
 from gpurep.io.output import AnyPath, output_folder, write_provenance, write_table
 from gpurep.progress import stage
 from gpurep.simulate.cohort import Cohort, Sample
@@ -44,7 +44,8 @@ def simulate(
 
         def write(sample: Sample) -> dict[str, Any]:
             file = f"tables/{sample.name}.tsv"
-            write_table(cohort.tables(sample), folder / file)
+            with thread_limit(threads):
+                write_table(cohort.tables(sample), folder / file)
             advance(sample.rows)
             label = "case" if sample.is_case else "control"
             batch = {"batch": sample.batch} if scenario.batches > 1 else {}

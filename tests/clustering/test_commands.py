@@ -1,13 +1,18 @@
 """`cluster` and `neighbors`, from a store to their tables."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import gpurep
+from gpurep.cli import app
+from gpurep.io import parallel
+from gpurep.store import Filters
 from gpurep_kernels.cpu import CpuDevice
 from tests.clustering.naive import family, hamming, partition, scipy_clusters
 from tests.support.stores import make_store
@@ -132,6 +137,47 @@ def test_too_many_pairs_are_refused_and_nothing_is_written(store, tmp_path):
 def test_bad_settings_are_named(store, settings):
     with pytest.raises(gpurep.InputError, match=next(iter(settings))):
         gpurep.cluster(store, **settings)
+
+
+def run(*words):
+    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
+
+
+def text_of(table):
+    return table.astype(str).to_dict("list")
+
+
+def test_the_neighbors_command_passes_on_its_options(store, tmp_path):
+    path, options = tmp_path / "pairs.tsv", "--max-mismatches 3 --ignore-genes --region cdr3"
+    said = run("neighbors", store.path, "-o", path, *options.split())
+    pairs = gpurep.neighbors(store, max_mismatches=3, ignore_genes=True, region="cdr3").pairs
+    assert text_of(pd.read_table(path)) == text_of(pairs)
+    assert said.startswith(f"{len(pairs)} pairs among")
+    with pytest.raises(gpurep.InputError, match="--force"):
+        run("neighbors", store.path, "-o", path)
+    run("neighbors", store.path, "-o", path, "--force")
+    assert text_of(pd.read_table(path)) == text_of(gpurep.neighbors(store).pairs)
+
+
+def test_the_cluster_command_passes_on_its_options(store, tmp_path):
+    options = "--threshold 0.1 --min-subjects 2 --region cdr3 --where label=after"
+    run("cluster", store.path, "-o", tmp_path, *options.split())
+    after = store.select(Filters(where={"label": ["after"]}))
+    expected = gpurep.cluster(after, threshold=0.1, min_subjects=2, region="cdr3")
+    assert len(expected.clusters) > 1
+    for name in ("members", "clusters"):
+        assert text_of(pd.read_table(tmp_path / f"{name}.tsv")) == text_of(getattr(expected, name))
+
+
+@pytest.mark.parametrize("command", [["cluster"], ["neighbors"], ["match", "(C,0)"]])
+def test_tables_are_written_on_the_threads_given(store, tmp_path, monkeypatch, command):
+    pools = []
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    monkeypatch.setattr(
+        parallel, "ThreadPoolExecutor", lambda size: pools.append(size) or ThreadPoolExecutor(size)
+    )
+    run(command[0], store.path, *command[1:], "-o", tmp_path / "out", "--threads", 2)
+    assert set(pools) == {2}
 
 
 @pytest.mark.parametrize("percent", [15, 60])

@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import gpurep
+from gpurep.cli import app
 from gpurep.motifs.notation import Motif
 from tests.motifs import naive
 from tests.support.stores import make_store
@@ -107,3 +109,16 @@ def test_bad_motifs_are_quoted_back(typed):
     with pytest.raises(gpurep.InputError, match="motif") as refusal:
         Motif.parse(typed)
     assert typed in str(refusal.value)
+
+
+def test_the_command_writes_each_read_once_and_counts_by_subject(tmp_path):
+    reads = [("a", "CARDYW", 2), ("a", "CAKDYW", 3), ("b", "CARGFW", 5), ("b", "CTTW", 7)]
+    rows = [{"sample_id": s, "junction_aa": j, "duplicate_count": n} for s, j, n in reads]
+    store = make_store(tmp_path / "store.h5", rows)
+    words = ["match", store.path, "(car, 0)", "(DY,end-2)", "-o", tmp_path / "reads.tsv"]
+    result = CliRunner().invoke(app, list(map(str, [*words, "--counts", tmp_path / "counts.tsv"])))
+    assert "3 matching rows" in result.stdout
+    written = pd.read_table(tmp_path / "reads.tsv")["junction_aa"]
+    assert sorted(written) == ["CAKDYW", "CARDYW", "CARGFW"]
+    counts = pd.read_table(tmp_path / "counts.tsv").groupby("motif")["reads"].agg(list)
+    assert counts.to_dict() == {"(CAR,0)": [2, 5], "(DY,end-2)": [5, 0]}
