@@ -5,6 +5,7 @@ from math import floor
 
 from gpurep.errors import InputError
 from gpurep.motifs.alphabet import residue_classes
+from gpurep.motifs.ranges import settle_numbers
 from gpurep_kernels.motifs.triplets import MAX_WEIGHT
 
 DIRECTIONS = ("case", "control", "both")
@@ -72,9 +73,7 @@ class SearchSettings:
             "permutations": (LEAST_PERMUTATIONS if self.permutations else 0, 9999),
             "seed": (0, 2**63),
         }
-        for name, (least, most) in ranges.items():
-            if (value := getattr(self, name)) is not None and not least <= value <= most:
-                raise InputError(f"{name} is {value}; give {least:,} to {most:,}.")
+        settle_numbers(self, ranges)
 
     def tolerated_controls(self, controls: int) -> int:
         if self.max_controls is None:

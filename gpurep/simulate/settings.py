@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gpurep.errors import InputError
 from gpurep.motifs.notation import Motif
+from gpurep.motifs.ranges import settle_numbers
 from gpurep.simulate.segments import LOCI
 
 FRAMESHIFT_MOTIF = "(TNEQPESRDTA,14)"
@@ -79,8 +80,8 @@ class Scenario:
             raise InputError("The cohort has no subjects; give some cases or controls.")
         if self.frameshift and (self.motif or not self.whole or self.loci[0] != "IGH"):
             raise InputError("frameshift needs whole IGH sequences (--whole), and no other motif.")
-        if self.planted_motif and not 0 < self.carrier_count <= min(self.cases, self.planted_reads):
-            raise InputError("motif_cases must be at least 1, and at most cases and motif_reads.")
+        if self.planted_motif and self.carrier_count > min(self.cases, self.planted_reads):
+            raise InputError("motif_cases must be at most cases and motif_reads.")
 
     def _check_ranges(self) -> None:
         shares = ("public", "carriers", "control_carriers", "kmer_share", "decoys")
@@ -88,17 +89,17 @@ class Scenario:
             "cases": (0, MAX_SUBJECTS),
             "controls": (0, MAX_SUBJECTS),
             "reads": (1, 10**9),
-            "depth_spread": (0, 3),
+            "depth_spread": (0, 3.0),
             "case_depth": (0.001, 1000),
             "expanded": (0, 0.95),
             "batches": (1, MAX_SUBJECTS),
             "clusters": (0, 10_000),
-            "gene_fold": (0, 1000),
+            "gene_fold": (0, 1000.0),
+            "motif_cases": (1, MAX_SUBJECTS),
+            "motif_reads": (1, 10**7),
             "seed": (0, 2**63),
         }
-        for name, (least, most) in ranges.items():
-            if not least <= getattr(self, name) <= most:
-                raise InputError(f"{name} is {getattr(self, name)}; give {least:,} to {most:,}.")
+        settle_numbers(self, ranges)
 
     @property
     def planted_motif(self) -> Motif | None:

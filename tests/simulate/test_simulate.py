@@ -1,6 +1,8 @@
+import json
 from dataclasses import asdict
 from inspect import signature
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -83,6 +85,7 @@ def test_kmers_gene_usage_and_depth_differ_as_asked(tmp_path):
     ("settings", "cause"),
     [
         ({"reads": 0}, "reads"),
+        ({"cases": 2.5}, "cases is 2.5; give a whole number"),
         ({"loci": "TRB"}, "loci"),
         ({"frameshift": True}, "--whole"),
         ({"motif": "(TNE,14)"}, "--whole"),
@@ -93,6 +96,12 @@ def test_kmers_gene_usage_and_depth_differ_as_asked(tmp_path):
 def test_impossible_settings_are_named(tmp_path, settings, cause):
     with pytest.raises(gpurep.InputError, match=cause):
         gpurep.simulate(tmp_path / "cohort", **settings)
+
+
+def test_settings_may_be_any_kind_of_number(tmp_path):
+    gpurep.simulate(tmp_path, cases=2.0, controls=np.int32(1), reads=1e1, seed=np.int64(3))
+    settings = json.loads((tmp_path / "truth.json").read_text())["settings"]
+    assert [settings[name] for name in ("cases", "controls", "reads", "seed")] == [2, 1, 10, 3]
 
 
 def test_the_command_has_the_functions_defaults():
