@@ -55,7 +55,7 @@ def _measured(reads: MotifReads, significance: Significance) -> pd.DataFrame:
     triplets = (reads.items != NO_ITEM).sum(axis=1)
     everything = reads.rows(np.arange(len(triplets)))
     for rows, count, parts in zip(everything, triplets, _fewest_parts(reads), strict=True):
-        is_case = significance.units.is_case[carriers_of(space, rows)]
+        is_case = significance.units.is_case[carriers_of(space.host, rows)]
         carriers = int(is_case.sum())
         read_set = hashlib.sha256(rows.data).digest()
         p_adjusted = significance.p_adjusted(rows, count, parts)

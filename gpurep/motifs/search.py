@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, thread_limit
 from gpurep.cohort.contrast import Contrast, contrast
 from gpurep.errors import InputError
 from gpurep.io.output import AnyPath, output_folder, write_provenance, write_table
@@ -100,7 +100,10 @@ def motifs(
     directions = [side for side in sides if options.direction in (side, "both")]
     if (options.min_cases or 0) > (most := max(sides[side] for side in directions)):
         raise InputError(f"min_cases is {options.min_cases}, but there are only {most} subjects.")
-    with output_folder(output, force=force, inputs=[store]) if output else nullcontext() as folder:
+    with (
+        thread_limit(threads),
+        output_folder(output, force=force, inputs=[store]) if output else nullcontext() as folder,
+    ):
         cost = CORE_SECONDS_A_ROW[options.preset] * store.samples["rows"].sum()
         device = resolve(backend, threads, core_seconds=cost)
         classes = residue_classes(options.alphabet)
@@ -116,11 +119,11 @@ def motifs(
 def _search(
     space: SearchSpace, design: Contrast, options: SearchSettings, directions: list[str]
 ) -> MotifSearch:
-    kept, tables, records = thinned(space, options.seed), [], {}
+    weights, tables, records = thinned(space, options.seed), [], {}
     primes: list[np.ndarray] = []
     for direction in directions:
         is_case = space.units.is_case == (direction == "case")
-        significance = Significance(space, is_case, kept, most_parts=max(3, options.gc + 1))
+        significance = Significance(space, is_case, weights, most_parts=max(3, options.gc + 1))
         if options.preset:
             hits = by_heuristic(space, is_case, options)
         else:
@@ -154,7 +157,7 @@ def _search(
         "motifs": len(table),
         "families": len(families),
         "significant_families": int(families["significant"].sum()),
-        "rows_tested": float(kept.mean()),
+        "rows_tested": float(np.mean(weights > 0)),
         "residue_forest": residue_forest(space, options.seed) if options.preset else None,
     }
     return MotifSearch(summary, table, families, **described)
@@ -175,7 +178,7 @@ def _batch_followed(
     units = space.units
     if not units.batches.any():
         return None
-    carries = np.isin(np.arange(len(units.is_case)), carriers_of(space, rows))
+    carries = np.isin(np.arange(len(units.is_case)), carriers_of(space.host, rows))
     batch = follows_batch(carries, units.is_case == in_cases, units.batches)
     if batch is None:
         return None

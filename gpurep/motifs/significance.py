@@ -10,20 +10,23 @@ from gpurep.motifs.space import SearchSpace
 from gpurep.motifs.statistics import ExactTest, fisher
 from gpurep.progress import stage
 from gpurep_kernels.motifs.exhaustive import best_by_labelling
+from gpurep_kernels.motifs.triplets import TripletReads
 
 LEVEL = 0.05
 BOUND_SHARE = 0.1  # of the error rate, where permutations take the rest
 PERMUTED_TRIPLETS = 3
 
 
-def carriers_of(space: SearchSpace, rows: np.ndarray) -> np.ndarray:
+def carriers_of(reads: TripletReads, rows: np.ndarray) -> np.ndarray:
     """The units in which these reads weigh enough."""
-    weights = np.bincount(space.host.units[rows], space.host.weights[rows])
-    return np.flatnonzero(weights >= space.host.least_weight)
+    weights = np.bincount(reads.units[rows], reads.weights[rows])
+    return np.flatnonzero(weights >= reads.least_weight)
 
 
 class Significance:
     """Tests motifs of up to `most_parts` triplets or 4-mers for an excess in `is_case`.
+
+    The reads count with the `weights` that `thinned` gave them.
 
     Attributes
     ----------
@@ -33,13 +36,14 @@ class Significance:
     """
 
     def __init__(
-        self, space: SearchSpace, is_case: np.ndarray, kept: np.ndarray, most_parts: int
+        self, space: SearchSpace, is_case: np.ndarray, weights: np.ndarray, most_parts: int
     ) -> None:
-        self.space, self.kept, self.most_parts = space, kept, most_parts
+        self.space, self.kept, self.most_parts = space, weights > 0, most_parts
+        self.thinned = space.host._replace(weights=weights)
         self.units = replace(space.units, is_case=is_case)
         self.sizes = int(is_case.sum()), int((~is_case).sum())
         self.exact = ExactTest(self.units)
-        reads_with = np.bincount(space.triplet_counts[kept])
+        reads_with = np.bincount(space.triplet_counts[self.kept])
         pieces = 2 * np.arange(len(reads_with))  # a triplet or a 4-mer at each slot
         self.matches = [reads_with @ special.comb(pieces, n) for n in range(most_parts + 1)]
         self.chance_cases: int | None = None
@@ -60,9 +64,10 @@ class Significance:
         least = 1 + min(int((fisher(cases, 0 * cases, *self.sizes) > LEVEL).sum()), len(cases) - 1)
         space, labels = self.space, permuted_labels(self.units, count, seed)
         lists = space.lists_by_unit(np.flatnonzero(self.kept))
+        reads = space.reads._replace(weights=space.device.put(self.thinned.weights))
         with stage("Searching under permuted labels", 1) as advance:
             best, self.chance_cases = best_by_labelling(
-                space.device, space.reads, lists, labels, least, most_controls, count // 4, advance
+                space.device, reads, lists, labels, least, most_controls, count // 4, advance
             )
         # What lies below the search's threshold is taken to be as good as it could be.
         best[:, 0] = np.maximum(best[:, 0], self.chance_cases - 1)
@@ -72,7 +77,7 @@ class Significance:
     def p_adjusted(self, rows: np.ndarray, triplets: int, parts: int) -> float:
         """For a motif with these reads, made of so many triplets, or of so many of either size."""
         rows = rows[self.kept[rows]]
-        carriers = carriers_of(self.space, rows)
+        carriers = carriers_of(self.thinned, rows)
         a = int(self.units.is_case[carriers].sum())
         b = len(carriers) - a
         if (a, b) not in self._fisher:

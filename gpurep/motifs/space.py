@@ -9,6 +9,7 @@ import pandas as pd
 
 from gpurep.cohort.contrast import Contrast
 from gpurep.errors import InputError
+from gpurep.io.arrays import codes
 from gpurep.motifs.matching import COLUMNS, anchored_reads
 from gpurep.motifs.notation import Motif
 from gpurep_kernels.device import Device
@@ -61,7 +62,7 @@ class SearchSpace:
     units, unit_of_sample
         See `units_of`.
     host, reads
-        The reads on the host and on the device; `counts` and `hashes` go with them.
+        The reads on the host and on the device; `counts`, `loci` and `hashes` go with them.
     everything
         A list of reads for each unit.
     """
@@ -73,7 +74,8 @@ class SearchSpace:
             raise InputError(f"{design.store.path} has {rows:,} rows; select at most {MAX_ROWS:,}.")
         self.device, self.classes = device, classes
         self.units, self.unit_of_sample = units_of(design)
-        table = design.store.read(COLUMNS)
+        table = design.store.read([*COLUMNS, "locus"])
+        self.loci = codes(table["locus"])[0].astype(np.uint8)
         anchored, self.counts = anchored_reads(table), table["count"].to_numpy()
         self.host = TripletReads(
             _classified(anchored.letters, classes),

@@ -128,7 +128,7 @@ def test_hits_are_lengthened_as_far_as_their_reads_agree(tmp_path):
 
 
 def test_results_ignore_row_order_and_threads(small, tmp_path):
-    table = pd.read_table(gpurep.export(small, tmp_path / "all.tsv"), dtype=str)
+    table = exported(small, tmp_path)
     shuffled = gpurep.import_(table.sample(frac=1, random_state=0), tmp_path / "store.h5")
     first = gpurep.motifs(small, "case", threads=1, backend="cpu")
     second = gpurep.motifs(shuffled, "case", threads=3, backend="cpu")
@@ -186,8 +186,32 @@ def test_cohorts_with_no_signal_give_nothing_significant(tmp_path, design):
     assert reported <= 1
 
 
+def exported(store, folder):
+    return pd.read_table(gpurep.export(store, folder / "all.tsv"), dtype=str)
+
+
+def test_higher_counts_in_cases_are_no_signal(tmp_path):
+    store, _ = simulated_store(tmp_path, reads=300, clusters=0, motif=PLANTED, motif_cases=15)
+    table = exported(store, tmp_path)
+    fold = np.where(table["label"] == "case", 5, 1)
+    fold[gpurep.match(store, PLANTED).rows] = 1000
+    table["duplicate_count"] = table["duplicate_count"].astype(int) * fold
+    found = gpurep.motifs(gpurep.import_(table, tmp_path / "s.h5"), "case", carrier_reads=3)
+    assert found.families.query("significant")["motif"].tolist() == ["(WHM,-3)"]
+
+
+def test_a_locus_that_is_deeper_in_cases_is_no_signal(tmp_path):
+    store, _ = simulated_store(tmp_path, reads=300, clusters=0, loci="IGH,IGK", depth_spread=0)
+    table = exported(store, tmp_path)
+    is_deep = table["label"].eq("case") == table["locus"].eq("IGK")
+    store = gpurep.import_(table[is_deep | (table.index % 5 == 0)], tmp_path / "s.h5")
+    found = gpurep.motifs(store, "case")
+    assert found.families["cases"][0] >= found.summary["searches"]["case"]["chance_cases"] + 3
+    assert found.summary["significant_families"] == 0
+
+
 def test_a_motif_that_follows_a_batch_is_not_put_down_to_the_label(small, tmp_path):
-    table = pd.read_table(gpurep.export(small, tmp_path / "all.tsv"), dtype=str)
+    table = exported(small, tmp_path)
     confounded = gpurep.import_(
         table.assign(sheet_batch="run " + table["label"]), tmp_path / "s.h5"
     )
@@ -212,6 +236,7 @@ def test_an_exploding_search_is_refused_with_the_setting_to_change(small, monkey
     [
         *({"preset": "needle"}, {"alphabet": "ST,TA"}, {"alphabet": "similar"}, {"dt": 60}),
         *({"min_cases": 99}, {"max_controls": 16}, {"permutations": 5}, {"carrier_reads": 0}),
+        {"min_cases": 5.5},
     ],
 )
 def test_bad_settings_are_named(small, settings):
