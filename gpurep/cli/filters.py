@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 
 Locus = Annotated[
     list[str] | None,
-    typer.Option(metavar="LOCUS", help="Use only this locus, such as IGH. Repeat for several."),
+    typer.Option(metavar="NAME", help="Use only this locus, such as IGH. Repeat for several."),
 ]
 Isotype = Annotated[
     list[str] | None,
-    typer.Option(metavar="ISOTYPE", help="Use only this isotype, such as IgG. Repeat for several."),
+    typer.Option(metavar="NAME", help="Use only this isotype, such as IgG. Repeat for several."),
 ]
 MinReads = Annotated[
     int, typer.Option(min=0, metavar="N", help="Leave out samples with fewer reads.")
