@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from gpurep.backend import available_threads
@@ -58,6 +58,9 @@ def chain_ahead(
 ) -> Generator[Any, None, None]:
     """Like `itertools.chain`, but threads work ahead on later streams. Items have `nbytes`."""
     workers = min(available_threads(threads), MOST_THREADS)
+    if workers == 1:
+        yield from chain.from_iterable(streams)
+        return
     ahead = workers + 1
     waiting = iter(streams)
     running: deque[tuple[_Channel, Future[None]]] = deque()

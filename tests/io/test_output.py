@@ -2,6 +2,7 @@
 
 import csv
 import json
+import threading
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 
 from gpurep.io import tsv
 from gpurep.io.output import output_file, output_folder, write_provenance, write_table
+from gpurep.io.parallel import chain_ahead
 from tests.io.tables import refused, write
 
 
@@ -100,3 +102,8 @@ def test_batches_are_written_in_order(tmp_path, monkeypatch):
     assert found.equals(table.to_pandas())
     write_table(table[:0], tmp_path / "empty.tsv")
     assert (tmp_path / "empty.tsv").read_text() == "n\tx\n"
+
+
+def test_one_thread_starts_no_other():
+    streams = ((np.array([threading.get_ident()]) for _ in range(2)) for _ in range(3))
+    assert [item[0] for item in chain_ahead(streams, threads=1)] == [threading.get_ident()] * 6
