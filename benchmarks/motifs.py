@@ -21,8 +21,8 @@ class SqliteHaystack:
     def __init__(self, store: Store) -> None:
         self.db = sqlite3.connect(":memory:")
         self.db.executescript(
-            """CREATE TABLE triplets (read, side, at, residues, case_id, control_id,
-                PRIMARY KEY (read, side, at)) WITHOUT ROWID;
+            """CREATE TABLE triplets (read INT, side INT, at INT, residues TEXT, case_id INT,
+                control_id INT, PRIMARY KEY (read, side, at)) WITHOUT ROWID;
             CREATE TABLE chosen (read INTEGER PRIMARY KEY);"""
         )
         is_case = store.samples["label"].eq("case").tolist()
@@ -57,7 +57,7 @@ class SqliteHaystack:
             query = f"INSERT INTO chosen {one.replace('triplets', 'triplets t')}{also}"
             self.db.execute(query, sum(others, first))
         inside = "triplets {0}"
-        if motif:  # left to itself, the planner scans the whole index for each chosen read
+        if motif:  # look up each chosen read, rather than scan the index of items
             inside = (
                 f"chosen CROSS JOIN {inside} INDEXED BY sqlite_autoindex_triplets_1 USING (read)"
             )
