@@ -6,8 +6,13 @@ from functools import partial
 
 import gpurep
 from benchmarks.harness import PAPER, best_time, options, report, run_command, simulated_store
+from gpurep.backend import resolve
+from gpurep.cohort.contrast import contrast
+from gpurep.motifs.alphabet import residue_classes
+from gpurep.motifs.hits import by_heuristic
 from gpurep.motifs.notation import Motif
-from gpurep.motifs.space import OFFSET_LIMITS
+from gpurep.motifs.settings import SearchSettings
+from gpurep.motifs.space import OFFSET_LIMITS, SearchSpace
 from gpurep.store import Store
 
 LEAST_CASES, SEPARATION, GAPS = 30, 15, 2
@@ -87,6 +92,12 @@ class SqliteHaystack:
         return {str(Motif.parse(",".join(motif))) for motif in parts}
 
 
+def heuristic_alone(store: Store, backend: str) -> None:
+    """Reading the store and searching it, without the tests and tables that `motifs` adds."""
+    space = SearchSpace(contrast(store, "case"), residue_classes("exact"), 1, resolve(backend))
+    by_heuristic(space, space.units.is_case, SearchSettings(preset="haystack"))
+
+
 def main() -> None:
     parser = options(__doc__, rows=1e5)
     parser.add_argument("--modes", nargs="+", default=["sqlite", "preset", "exhaustive"])
@@ -96,13 +107,21 @@ def main() -> None:
     if "sqlite" in args.modes:
         search = partial(gpurep.motifs, store, "case", preset="haystack", backend=args.backend)
         ours, found = best_time(partial(search, direction="case"), 2)
+        steps, _ = best_time(partial(heuristic_alone, store, args.backend))
         loading, peer = best_time(partial(SqliteHaystack, store), 1)
         started, theirs = time.process_time(), peer.search()  # SQLite uses one core
         queries = time.process_time() - started
         if theirs != set(found.motifs["motif"]):
             raise SystemExit("gpurep and SQLite found different motifs")
-        row = {"gpurep s": ours, "SQLite queries s": queries, "SQLite loading s": loading}
-        report(title, [row | {"times faster": queries / ours, "motifs": len(theirs)}], args.backend)
+        row = {
+            "same steps s": steps,
+            "whole API s": ours,
+            "SQLite queries s": queries,
+            "SQLite loading s": loading,
+        }
+        report(
+            title, [row | {"times faster": queries / steps, "motifs": len(theirs)}], args.backend
+        )
     for mode in (mode for mode in args.modes if mode != "sqlite"):
         folder, preset = args.work / "motifs", ["--preset", "haystack"] * (mode == "preset")
         arguments = "motifs", store.path, "--case", "case", "--backend", args.backend, *preset
