@@ -71,11 +71,7 @@ def _grid(worksheet: Any) -> list[list[object]]:
 
 def text_rows(path: Path, is_header: IsHeader) -> list[Rows]:
     """Return the rows as each separator would split them."""
-    try:
-        with text.open_bytes(path) as file:
-            data = file.read(MAX_SHEET_BYTES + 1)
-    except text.GZIP_ERRORS as error:
-        raise InputError(f"{path}: the gzip file is damaged ({error}). Copy it again.") from error
+    data = text.read_bytes(path, MAX_SHEET_BYTES + 1)
     if len(data) > MAX_SHEET_BYTES:
         raise InputError(
             f"{path} is no repertoire table of a known format, and at over {MAX_SHEET_BYTES:,} "

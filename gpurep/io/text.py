@@ -39,6 +39,15 @@ def open_bytes(path: Path) -> Iterator[BufferedIOBase]:
             yield file
 
 
+def read_bytes(path: Path, most: int = -1) -> bytes:
+    """A plain or gzipped file's bytes: all of them, or up to `most`."""
+    try:
+        with open_bytes(path) as file:
+            return file.read(most)
+    except GZIP_ERRORS as error:
+        raise InputError(f"{path}: the gzip file is damaged ({error}). Copy it again.") from error
+
+
 def refuse_other_kinds(start: bytes, name: str) -> None:
     """Say what a file is, if its first bytes show that it is not text."""
     for signatures, kind in _OTHER_KINDS.items():

@@ -10,10 +10,6 @@ def read_whole(path: Path, wanted: str) -> bytes:
     """The bytes of a plain or gzipped text file. `wanted` names it, if there is none."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give {wanted}.")
-    try:
-        with text.open_bytes(path) as file:
-            data = file.read()
-    except text.GZIP_ERRORS as error:
-        raise InputError(f"{path}: the gzip file is damaged ({error}). Copy it again.") from error
+    data = text.read_bytes(path)
     text.refuse_other_kinds(data[:256], str(path))
     return data
