@@ -11,7 +11,7 @@ from gpurep.backend import Backend, resolve
 from gpurep.features.repertoires import CHAINS, COLUMNS, DRAWN, LIGHT_LOCI, NAMES, Repertoires
 from gpurep.io.arrays import codes, ragged
 from gpurep_kernels.device import Device
-from gpurep_kernels.hamming import Ragged, pack
+from gpurep_kernels.hamming import Ragged, content_hashes
 from gpurep_kernels.primitives import mix
 
 LARGEST_URN = 10**9  # NumPy's limit on drawing without replacement
@@ -90,7 +90,7 @@ def _draw(urn: np.ndarray, depth: int, seed: list[int]) -> np.ndarray:
 
 def _row_hashes(X: Repertoires, device: Device) -> np.ndarray:
     junctions = Ragged(*map(device.put, ragged(X.reads["junction_aa"])))
-    hashes = device.get(pack(device, junctions, longest=0).hashes) ^ mix(X.counts.astype(np.uint64))
+    hashes = device.get(content_hashes(device, junctions)) ^ mix(X.counts.astype(np.uint64))
     for column in (name for name in NAMES if not name.endswith("_gene")):
         indices, names = codes(X.reads[column])
         of_name = np.array([zlib.crc32(name.encode()) for name in names], np.uint64)
