@@ -13,11 +13,11 @@ from gpurep.explain.calibration import ALPHA, Rankings, adjusted_p
 from gpurep.explain.stability import steady
 from gpurep.features.kmers import RESIDUES
 from gpurep.io.arrays import ragged
+from gpurep.motifs.alphabet import CONJOINT_CLASSES
 
 TOP_CLUSTERS = 100
 LENGTHS = (2, 3, 4, 5)
 LEAST_SPREAD = 0.1
-CONJOINT_CLASSES = ("AGV", "ILFP", "YMTS", "HNQW", "RK", "DE", "C")  # Shen 2007
 ALPHABETS = {
     "nucleotides": tuple("ACGT"),
     "amino acids": tuple(RESIDUES),

@@ -3,10 +3,11 @@
 from gpurep.errors import InputError
 from gpurep.motifs.notation import AMINO_ACIDS
 
+CONJOINT_CLASSES = ("AGV", "ILFP", "YMTS", "HNQW", "RK", "DE", "C")  # Shen et al. 2007
 NAMED = {
     "exact": "",
     "conservative": "AG,DE,FWY,ILMV,KR,NQ,ST",
-    "conjoint": "AGV,DE,FILP,HNQW,KR,MSTY",  # Shen et al. 2007, as in Shemesh 2021
+    "conjoint": ",".join(CONJOINT_CLASSES),
 }
 
 
