@@ -1,6 +1,5 @@
 """All that explains one classification, as tables."""
 
-import json
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from gpurep.explain.kmers import enriched_kmers
 from gpurep.explain.sets import enriched_sets
 from gpurep.explain.stability import ranked, usage
 from gpurep.features import Repertoires
-from gpurep.io.output import write_table
+from gpurep.io.output import write_json, write_table
 from gpurep.learn.classifying import CONFOUNDED
 from gpurep.learn.counts import check_count
 from gpurep.motifs.junctions import KnownJunctions
@@ -61,8 +60,7 @@ class Explanation:
         return f"Explanation({self.summary['stable_features']:,} stable features)"
 
     def write(self, folder: Path) -> None:
-        text = json.dumps(self.summary, indent=2, ensure_ascii=False)
-        (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
+        write_json(self.summary, folder / "summary.json")
         for field in fields(self)[1:]:
             write_table(getattr(self, field.name), folder / f"{field.name}.tsv")
 

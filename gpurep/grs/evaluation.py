@@ -1,6 +1,5 @@
 """The `evaluate` command: how well scores tell cases from controls, and what tests they save."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from gpurep.grs.genotypes import CASE, UNKNOWN
 from gpurep.grs.heterodimers import hla_column, in_subgroup
 from gpurep.grs.loading import files_among
 from gpurep.grs.people import column_for, read_people, status_of
-from gpurep.io.output import AnyPath, output_folder, write_provenance, write_table
+from gpurep.io.output import AnyPath, output_folder, write_json, write_provenance, write_table
 from gpurep.io.tables import TableSource, name_of, numbers
 from gpurep.progress import log
 
@@ -94,7 +93,7 @@ def evaluate(
         ratios = roc.bootstrap_ratios(values, is_case, sensitivity, prevalence, bootstraps, seed)
         result = _tables(list(table), values, is_case, ratios, summary)
         if folder:
-            (folder / "summary.json").write_text(json.dumps(result.summary, indent=2) + "\n")
+            write_json(result.summary, folder / "summary.json")
             for name in ("scores", "comparisons", "curves"):
                 write_table(getattr(result, name), folder / f"{name}.tsv")
             if draw:

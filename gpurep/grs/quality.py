@@ -14,7 +14,7 @@ from gpurep.errors import InputError
 from gpurep.grs import ancestry, bed, relatedness
 from gpurep.grs.genotypes import AUTOSOMES, CASE, CONTROL, Genotypes, minor_frequencies
 from gpurep.grs.loading import Source, load
-from gpurep.io.output import AnyPath, write_table
+from gpurep.io.output import AnyPath, write_json, write_table
 from gpurep.progress import log
 from gpurep.version import __version__
 from gpurep_kernels.device import Device
@@ -132,7 +132,7 @@ def qc(
                 "settings": asdict(rules),
                 "steps": json.loads(result.steps.to_json(orient="records")),
             }
-            paths[".qc.json"].write_text(json.dumps(record, indent=2) + "\n")
+            write_json(record, paths[".qc.json"])
     return result
 
 

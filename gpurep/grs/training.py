@@ -1,6 +1,5 @@
 """The `train` command: sparse linear models in cross-validation, and their consensus."""
 
-import json
 import pathlib
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -15,7 +14,7 @@ from gpurep.errors import InputError
 from gpurep.grs.folds import Folds, loess
 from gpurep.grs.genotypes import CASE, UNKNOWN, Genotypes, frequencies
 from gpurep.grs.loading import Source, load
-from gpurep.io.output import AnyPath, output_folder, write_provenance, write_table
+from gpurep.io.output import AnyPath, output_folder, write_json, write_provenance, write_table
 from gpurep.progress import log, stage
 from gpurep_kernels.device import Device
 from gpurep_kernels.genotypes.packing import by_code, count_calls
@@ -124,7 +123,7 @@ def train(
         device = resolve(backend, threads, core_seconds=CORE_SECONDS_A_CALL_AND_FIT * calls)
         result = _cross_validate(cohort, folds, rules, device)
         if folder:
-            (folder / "summary.json").write_text(json.dumps(result.summary, indent=2) + "\n")
+            write_json(result.summary, folder / "summary.json")
             for name in ("weights", "path", "scores"):
                 write_table(getattr(result, name), folder / f"{name}.tsv")
             if draw:

@@ -25,6 +25,7 @@ __all__ = [
     "read_table",
     "recorded_paths",
     "refuse_inputs",
+    "write_json",
     "write_provenance",
     "write_table",
 ]
@@ -119,8 +120,13 @@ def write_provenance(
         "settings": dict(settings),
         "inputs": [_describe_input(source, folder) for source in inputs],
     }
-    text = json.dumps(record, indent=2, default=_plain, ensure_ascii=False)
-    Path(folder, PROVENANCE).write_text(text + "\n", encoding="utf-8")
+    write_json(record, Path(folder, PROVENANCE), default=_plain)
+
+
+def write_json(record: Any, path: Path, **options: Any) -> None:
+    """Write a record as indented UTF-8; `options` are those of `json.dumps`."""
+    text = json.dumps(record, indent=2, ensure_ascii=False, **options)
+    path.write_text(text + "\n", encoding="utf-8")
 
 
 def recorded_paths(folder: Path, source: Mapping[str, Any]) -> list[Path]:

@@ -1,6 +1,5 @@
 """What `classify` found, and its folder."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Any
 import pandas as pd
 from scipy import sparse
 
-from gpurep.io.output import output_folder, write_table
+from gpurep.io.output import output_folder, write_json, write_table
 from gpurep.learn.model import Model
 
 MODEL_FILE = "model.h5"
@@ -54,8 +53,7 @@ class Classification:
 
     def write(self, folder: Path, *, matrix: bool = False) -> None:
         """Write the files into an existing folder; `matrix` adds `matrix.tsv.gz`."""
-        text = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)
-        (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
+        write_json(self.summary, folder / "summary.json", allow_nan=False)
         for name in TABLES:
             write_table(getattr(self, name), folder / f"{name}.tsv")
         self.model.save(folder / MODEL_FILE)

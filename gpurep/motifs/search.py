@@ -1,6 +1,5 @@
 """The `motifs` command: finds gapped motifs that one class has and the other lacks."""
 
-import json
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -12,7 +11,7 @@ import pandas as pd
 from gpurep.backend import Backend, resolve, thread_limit
 from gpurep.cohort.contrast import Contrast, contrast
 from gpurep.errors import InputError
-from gpurep.io.output import AnyPath, output_folder, write_provenance, write_table
+from gpurep.io.output import AnyPath, output_folder, write_json, write_provenance, write_table
 from gpurep.motifs.alphabet import residue_classes
 from gpurep.motifs.baseline import residue_forest
 from gpurep.motifs.description import describe
@@ -63,8 +62,7 @@ class MotifSearch:
         return f"MotifSearch({significant} of {len(self.families):,} families significant)"
 
     def write(self, folder: Path) -> None:
-        text = json.dumps(self.summary, indent=2, ensure_ascii=False)
-        (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
+        write_json(self.summary, folder / "summary.json")
         for field in fields(self)[1:]:
             write_table(getattr(self, field.name), folder / f"{field.name}.tsv")
 

@@ -1,6 +1,5 @@
 """The `simulate` command: writes a cohort's tables, sample sheet and truth."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from gpurep.backend import available_threads, thread_limit
-from gpurep.io.output import AnyPath, output_folder, write_provenance, write_table
+from gpurep.io.output import AnyPath, output_folder, write_json, write_provenance, write_table
 from gpurep.progress import stage
 from gpurep.simulate.cohort import Cohort, Sample
 from gpurep.simulate.settings import Scenario
@@ -62,6 +61,6 @@ def simulate(
         ):
             sheet = pd.DataFrame(pool.map(write, cohort.samples))
         write_table(sheet, folder / SHEET)
-        (folder / "truth.json").write_text(json.dumps(cohort.truth, indent=2) + "\n")
+        write_json(cohort.truth, folder / "truth.json")
         write_provenance(folder, "simulate", asdict(scenario), [])
     return Simulation(Path(output, SHEET), cohort.truth)

@@ -1,6 +1,5 @@
 """The `run` command: from a sample sheet to every analysis that applies, and a report."""
 
-import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from gpurep.cohort.contrast import contrast
 from gpurep.errors import InputError
 from gpurep.explain.explanation import Explanation, Questions, explanation_of
 from gpurep.explain.findings import Findings
-from gpurep.io.output import AnyPath, output_folder, write_provenance, write_table
+from gpurep.io.output import AnyPath, output_folder, write_json, write_provenance, write_table
 from gpurep.learn import classify
 from gpurep.learn.classifying import PERMUTATIONS
 from gpurep.learn.counts import check_count
@@ -168,5 +167,4 @@ def _write_summary(study: Study, folder: Path) -> None:
         "skipped": study.skipped,
         "seconds": study.seconds,
     }
-    text = json.dumps(summary, indent=2, ensure_ascii=False)
-    (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
+    write_json(summary, folder / "summary.json")
