@@ -24,6 +24,7 @@ _HOMES: dict[str, str] = {
     "explain": "gpurep.report.explaining",
     "plot": "gpurep.report.plotting",
     "simulate": "gpurep.simulate",
+    "limits": "gpurep.backend",
     "run": "gpurep.workflow.study",
     "demo": "gpurep.workflow.demo",
     "doctor": "gpurep.workflow.doctor",
@@ -44,6 +45,9 @@ class _Package(ModuleType):
         # Importing the folder `simulate` must not hide the function `simulate`.
         if not (name in _HOMES and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
+
+    def __reduce__(self) -> tuple:
+        return import_module, (self.__name__,)  # so that Dask and joblib can send users' functions
 
     def __dir__(self) -> list[str]:
         return __all__

@@ -55,3 +55,13 @@ def gpu():
 def device(request):
     """Each device in turn. Any function that takes `backend` takes one too."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def client():
+    """A real Dask cluster of two worker processes, for `scheduler=`."""
+    pytest.importorskip("distributed")
+    from gpurep.backend.cluster import Cluster
+
+    with Cluster(None, workers=2, threads=1, memory=None, gpu_memory=None) as cluster:
+        yield cluster.client

@@ -1,5 +1,27 @@
-"""Chooses the CPU or the GPU. No code above this folder knows which is there."""
+"""Where work runs: the CPU or a GPU, within a memory budget, here or on Dask workers.
 
-from gpurep.backend.choice import Backend, available_threads, find_gpu, resolve, thread_limit
+No code above this folder knows which.
+"""
 
-__all__ = ["Backend", "available_threads", "find_gpu", "resolve", "thread_limit"]
+from gpurep.backend.choice import Backend, find_gpu, resolve
+from gpurep.backend.limits import (
+    available_threads,
+    limits,
+    rows_at_once,
+    spare_memory,
+    with_limits,
+)
+from gpurep.backend.spreading import spread, worker_count
+
+__all__ = [
+    "Backend",
+    "available_threads",
+    "find_gpu",
+    "limits",
+    "resolve",
+    "rows_at_once",
+    "spare_memory",
+    "spread",
+    "with_limits",
+    "worker_count",
+]

@@ -1,16 +1,14 @@
-"""Turns `--backend` and `--threads` into a device."""
+"""Turns `--backend` into a device."""
 
 import ctypes
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
+from typing import Any
 
-import joblib
-
+from gpurep.backend.installing import install_command
+from gpurep.backend.limits import available_threads, current, spare_memory
 from gpurep.errors import InputError
 from gpurep.progress import log
 from gpurep_kernels.cpu import CpuDevice
@@ -18,7 +16,6 @@ from gpurep_kernels.device import Device
 
 Backend = str | Device  # "auto", "cpu", "gpu", or a device that was resolved before
 GPU_START_SECONDS = 2.0  # importing CuPy and making a CUDA context, roughly
-_thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 
 @dataclass(frozen=True)
@@ -29,49 +26,26 @@ class GpuSearch:
     description: str
 
 
-def available_threads(threads: int | None = None) -> int:
-    """`threads`, or else any `thread_limit`, or else the cores that this process may use."""
-    if threads is None:
-        return _thread_limit.get() or joblib.cpu_count()
-    if threads < 1:
-        raise InputError(f"threads is {threads}; give 1 or more.")
-    return threads
-
-
-@contextmanager
-def thread_limit(threads: int | None) -> Iterator[None]:
-    """Make `threads` the default for work that is given none, such as writing tables."""
-    token = _thread_limit.set(available_threads(threads))
-    try:
-        yield
-    finally:
-        _thread_limit.reset(token)
-
-
-def resolve(
-    backend: Backend = "auto", threads: int | None = None, *, core_seconds: float | None = None
-) -> Device:
-    """The device to compute on.
+def resolve(backend: Backend = "auto", *, core_seconds: float | None = None) -> Device:
+    """The device to compute on, within the current `limits`.
 
     Parameters
     ----------
     backend
         ``"auto"`` takes a GPU if there is one, and logs what it chose and why.
-    threads
-        CPU threads; all by default.
     core_seconds
         A rough cost of the job on one core. ``"auto"`` starts no GPU for a short job.
     """
     if isinstance(backend, Device):
         return backend
-    cpu = CpuDevice(available_threads(threads))
+    cpu = CpuDevice(available_threads(), spare_memory)
     if backend == "cpu":
         return cpu
     if backend == "gpu":
         gpu = find_gpu()
         if gpu.device is None:
             raise InputError(f"Cannot use a GPU: {gpu.description}. Or use --backend cpu.")
-        return gpu.device
+        return _claimed(gpu.device)
     if backend != "auto":
         raise InputError(f'backend is "{backend}"; give auto, cpu or gpu.')
 
@@ -83,11 +57,26 @@ def resolve(
         reason = "the CUDA simulator is on"
     elif (gpu := find_gpu()).device is not None:
         log.info("Backend: gpu, since one is usable (%s).", gpu.description)
-        return gpu.device
+        return _claimed(gpu.device)
     else:
         reason = gpu.description
     log.info("Backend: cpu, with %d threads, since %s.", cpu.threads, reason)
     return cpu
+
+
+def _claimed(gpu: Any) -> Device:
+    """The GPU with as much memory as it has free now, or as the command may use."""
+    now = current()
+    if now.cluster:
+        now.cluster.gpu = gpu
+    return now.cleanup.enter_context(gpu.within(now.gpu_memory))
+
+
+def gpu_count() -> int:
+    """The GPUs that this process may use, once `find_gpu` has found one."""
+    from gpurep_kernels.gpu import cuda
+
+    return len(cuda.gpus)
 
 
 @cache
@@ -99,10 +88,7 @@ def find_gpu() -> GpuSearch:
             return GpuSearch(None, "no NVIDIA driver was found")
         if not (find_spec("cupy") and find_spec("numba_cuda")):
             extra = "cuda13" if version >= 13_000 else "cuda12"
-            return GpuSearch(
-                None,
-                f"the GPU libraries are missing (in gpurep's folder: pip install '.[{extra}]')",
-            )
+            return GpuSearch(None, f"the GPU libraries are missing ({install_command(extra)})")
     try:
         from gpurep_kernels.gpu import open_gpu
 

@@ -7,6 +7,7 @@ import typer
 
 import gpurep
 from gpurep.cli.filters import with_filters
+from gpurep.cli.limits import with_limits
 from gpurep.cli.options import (
     Backend,
     BackendName,
@@ -14,7 +15,6 @@ from gpurep.cli.options import (
     OutputFile,
     OutputFolder,
     StorePath,
-    Threads,
 )
 
 commands = typer.Typer()
@@ -31,6 +31,7 @@ Region = Annotated[RegionName, typer.Option(help="cdr3 leaves the two anchors ou
 
 
 @commands.command()
+@with_limits
 @with_filters
 def neighbors(
     store: StorePath,
@@ -44,7 +45,6 @@ def neighbors(
         int | None, typer.Option(min=1, help="Refuse if there are more.  [default: 50 million]")
     ] = None,
     backend: Backend = BackendName.auto,
-    threads: Threads = None,
     force: Force = False,
 ) -> None:
     """List all pairs of clonotypes within a Hamming distance."""
@@ -57,13 +57,13 @@ def neighbors(
         output=output,
         force=force,
         backend=backend,
-        threads=threads,
     )
     things = "junctions" if ignore_genes else "clonotypes"
     print(f"{len(found):,} pairs among {len(found.clonotype_table):,} {things}: {output}")
 
 
 @commands.command()
+@with_limits
 @with_filters
 def cluster(
     store: StorePath,
@@ -72,7 +72,6 @@ def cluster(
     min_subjects: MinSubjects = 1,
     region: Region = RegionName.junction,
     backend: Backend = BackendName.auto,
-    threads: Threads = None,
     force: Force = False,
 ) -> None:
     """Cluster junctions by exact complete linkage."""
@@ -84,7 +83,6 @@ def cluster(
         output=output,
         force=force,
         backend=backend,
-        threads=threads,
     )
     print(
         f"{len(found.cluster_table):,} clusters of {len(found.member_table):,} clonotypes: {output}"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gpurep.cli import options
+from gpurep.cli.limits import with_limits
 from gpurep.cli.options import BackendName
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ MaxMismatches = Annotated[
 
 
 @commands.command()
+@with_limits
 def explain(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="A folder that `classify` or `run` wrote.")
@@ -46,7 +48,6 @@ def explain(
     permutations: Annotated[int, typer.Option(min=1, help="For set enrichment.")] = 1000,
     seed: options.Seed = 0,
     backend: options.Backend = BackendName.auto,
-    threads: options.Threads = None,
     force: options.Force = False,
 ) -> None:
     """Rank a classifier's features, and find what they have in common."""

@@ -1,6 +1,5 @@
 """The options with which any analysis selects samples and reads."""
 
-import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gpurep.cli.options import add_options, take_options
 from gpurep.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,17 +54,12 @@ def parse_filters(
 
 def with_filters(command: Callable[..., None]) -> Callable[..., None]:
     """Add the filter options to a command, and pass it the filtered `Store` as `store`."""
-    options = inspect.signature(parse_filters).parameters.values()
-    own = inspect.signature(command, eval_str=True)
 
     @wraps(command)
     def filtered_command(*, store: Path, **arguments: Any) -> None:
         from gpurep.store import open_store
 
-        filters = {option.name: arguments.pop(option.name) for option in options}
-        command(store=open_store(store, parse_filters(**filters)), **arguments)
+        filters = parse_filters(**take_options(parse_filters, arguments))
+        command(store=open_store(store, filters), **arguments)
 
-    parameters = [*own.parameters.values(), *options]
-    vars(filtered_command)["__signature__"] = own.replace(parameters=parameters)
-    filtered_command.__annotations__ = {each.name: each.annotation for each in parameters}
-    return filtered_command
+    return add_options(filtered_command, parse_filters)

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from gpurep import grs
 from gpurep.cli import options
+from gpurep.cli.limits import with_limits
 from gpurep.cli.options import BackendName
 
 commands = typer.Typer(
@@ -61,6 +62,7 @@ def with_selection(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @commands.command()
+@with_limits
 @with_selection
 def qc(
     genotypes: Prefix,
@@ -80,7 +82,6 @@ def qc(
     ] = None,
     thin: Thin = 0.2,
     backend: options.Backend = BackendName.auto,
-    threads: options.Threads = None,
     force: options.Force = False,
 ) -> None:
     """Remove poor variants and people, and list why."""
@@ -102,6 +103,7 @@ def merge(
 
 
 @commands.command()
+@with_limits
 @with_selection
 def pca(
     genotypes: Prefix,
@@ -113,7 +115,6 @@ def pca(
     ] = None,
     group_column: Annotated[str | None, Option(metavar="NAME", help="That table's column.")] = None,
     backend: options.Backend = BackendName.auto,
-    threads: options.Threads = None,
     force: options.Force = False,
 ) -> None:
     """Find and plot principal components, and Fst between cohorts."""
@@ -140,6 +141,7 @@ def hla(
 
 
 @commands.command()
+@with_limits
 @with_selection
 def score(
     genotypes: Prefix,
@@ -152,7 +154,6 @@ def score(
         float | None, Option(help="The share of the weight that must be found.  [default: 0.75]")
     ] = None,
     backend: options.Backend = BackendName.auto,
-    threads: options.Threads = None,
     force: options.Force = False,
 ) -> None:
     """Give each person the weighted sum of their dosages."""
@@ -162,6 +163,7 @@ def score(
 
 
 @commands.command()
+@with_limits
 @with_selection
 def train(
     genotypes: Prefix,
@@ -175,7 +177,6 @@ def train(
     repeats: Annotated[int, Option(help="Times that it is repeated.")] = 10,
     seed: options.Seed = 0,
     backend: options.Backend = BackendName.auto,
-    threads: options.Threads = None,
     force: options.Force = False,
 ) -> None:
     """Train a sparse risk score in cross-validation."""
@@ -207,6 +208,7 @@ def evaluate(
 
 
 @commands.command()
+@with_limits
 def simulate(
     output: OutputPrefix,
     people: Annotated[int, Option(help="Cases and controls together.")] = 2000,
@@ -218,7 +220,6 @@ def simulate(
     missing: Annotated[float, Option(help="The share of failed calls.")] = 0.01,
     seed: options.Seed = 0,
     backend: options.Backend = BackendName.auto,
-    threads: options.Threads = None,
     force: options.Force = False,
 ) -> None:
     """Simulate genotypes with LD, an HLA-like locus and known effects."""

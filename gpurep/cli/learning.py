@@ -7,6 +7,7 @@ import typer
 
 from gpurep.cli import options
 from gpurep.cli.filters import with_filters
+from gpurep.cli.limits import with_limits
 from gpurep.cli.options import BackendName
 
 commands = typer.Typer()
@@ -17,6 +18,7 @@ Covariates = Annotated[
 
 
 @commands.command()
+@with_limits
 @with_filters
 def classify(
     store: options.StorePath,
@@ -57,7 +59,6 @@ def classify(
     ] = False,
     seed: options.Seed = 0,
     backend: options.Backend = BackendName.auto,
-    threads: options.Threads = None,
     force: options.Force = False,
 ) -> None:
     """Tell cases from controls, and measure how well and how surely."""
@@ -78,7 +79,6 @@ def classify(
         save_matrix=save_matrix,
         seed=seed,
         backend=backend,
-        threads=threads,
         force=force,
     )
     print(result.representations.to_string(index=False, float_format="%.3f"))
@@ -87,6 +87,7 @@ def classify(
 
 
 @commands.command()
+@with_limits
 @with_filters
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.h5 from `classify`.")],
@@ -94,7 +95,6 @@ def predict(
     output: options.OutputFile,
     covariates: Covariates = None,
     backend: options.Backend = BackendName.auto,
-    threads: options.Threads = None,
     force: options.Force = False,
 ) -> None:
     """Give each sample its probability of being a case."""
@@ -107,7 +107,6 @@ def predict(
         output=output,
         force=force,
         backend=backend,
-        threads=threads,
     )
     print(f"Wrote {len(result):,} predictions to {output}")
 

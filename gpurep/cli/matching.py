@@ -7,13 +7,13 @@ import typer
 
 import gpurep
 from gpurep.cli.filters import with_filters
+from gpurep.cli.limits import with_limits
 from gpurep.cli.options import (
     Backend,
     BackendName,
     Force,
     OutputFile,
     StorePath,
-    Threads,
 )
 
 commands = typer.Typer()
@@ -21,6 +21,7 @@ MOST_LINES = 40
 
 
 @commands.command()
+@with_limits
 @with_filters
 def match(
     store: StorePath,
@@ -40,7 +41,6 @@ def match(
         Path | None, typer.Option(help="Also write each motif's reads by subject to this file.")
     ] = None,
     backend: Backend = BackendName.auto,
-    threads: Threads = None,
     force: Force = False,
 ) -> None:
     """Write the reads that carry any of the motifs or junctions, and count them by subject."""
@@ -53,7 +53,6 @@ def match(
         counts_output=counts,
         force=force,
         backend=backend,
-        threads=threads,
     )
     if found.motifs:
         print(found.summary.to_string(index=False, max_rows=MOST_LINES if junctions else None))

@@ -6,6 +6,7 @@ import typer
 
 import gpurep
 from gpurep.cli.filters import with_filters
+from gpurep.cli.limits import with_limits
 from gpurep.cli.options import (
     Backend,
     BackendName,
@@ -15,7 +16,6 @@ from gpurep.cli.options import (
     OutputFolder,
     Seed,
     StorePath,
-    Threads,
 )
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ FAMILIES_SHOWN = 10
 
 
 @commands.command()
+@with_limits
 @with_filters
 def motifs(
     store: StorePath,
@@ -59,7 +60,6 @@ def motifs(
     ] = None,
     seed: Seed = 0,
     backend: Backend = BackendName.auto,
-    threads: Threads = None,
     force: Force = False,
 ) -> None:
     """Search for gapped motifs that cases carry and controls do not."""

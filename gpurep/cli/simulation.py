@@ -5,15 +5,16 @@ from typing import Annotated
 import typer
 
 import gpurep
-from gpurep.cli.options import Force, OutputFolder, Seed, Threads
+from gpurep.cli.limits import with_limits
+from gpurep.cli.options import Force, OutputFolder, Seed
 
 commands = typer.Typer()
 Option = typer.Option
 
 
 @commands.command()
+@with_limits
 def simulate(
-    context: typer.Context,
     output: OutputFolder,
     cases: Annotated[int, Option(help="Subjects labelled case.")] = 15,
     controls: Annotated[int, Option(help="Subjects labelled control.")] = 15,
@@ -39,11 +40,10 @@ def simulate(
     motif_reads: Annotated[int | None, Option(help="Its reads.  [default: 3 a carrier]")] = None,
     decoys: Annotated[float, Option(help="Share of subjects with each part alone.")] = 0.3,
     seed: Seed = 0,
-    threads: Threads = None,
     force: Force = False,
 ) -> None:
     """Write a cohort with known answers: manifest.tsv, AIRR tables and truth.json.
 
     For genotypes, use `gpurep grs simulate`.
     """
-    print(f"Sample sheet: {gpurep.simulate(**context.params).sheet}")
+    print(f"Sample sheet: {gpurep.simulate(**locals()).sheet}")

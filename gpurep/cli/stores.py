@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gpurep.cli.filters import with_filters
-from gpurep.cli.options import Force, OutputFile, StorePath, Threads
+from gpurep.cli.limits import with_limits
+from gpurep.cli.options import Force, OutputFile, StorePath
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +27,7 @@ def _column_option(holds: str, default: str) -> object:
 
 
 @commands.command("import")
+@with_limits
 def import_(
     sheet: Annotated[
         Path,
@@ -41,7 +43,6 @@ def import_(
     subject_column: Annotated[str | None, _column_option("subjects", "subject_id")] = None,
     label_column: Annotated[str | None, _column_option("labels", "label")] = None,
     reader: Annotated[Reader, typer.Option(help="What parses text tables.")] = Reader.cpu,
-    threads: Threads = None,
     force: Force = False,
 ) -> None:
     """Read repertoire tables into a store, and show the rows kept and dropped."""
@@ -53,7 +54,6 @@ def import_(
         species=species,
         append=append,
         force=force,
-        threads=threads,
         reader=reader.value,
         sample_column=sample_column,
         subject_column=subject_column,

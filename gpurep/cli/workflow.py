@@ -13,6 +13,7 @@ from gpurep.cli.explaining import Known, MaxMismatches, print_findings
 from gpurep.cli.filters import Isotype, Locus, MinReads, Where, parse_filters
 from gpurep.cli.grs import print_evaluation
 from gpurep.cli.learning import verdict
+from gpurep.cli.limits import with_limits
 from gpurep.cli.motifs import print_families
 from gpurep.cli.options import BackendName
 
@@ -28,6 +29,7 @@ class Topic(StrEnum):
 
 
 @commands.command()
+@with_limits
 def run(
     sheet: Annotated[
         Path, typer.Argument(metavar="SHEET", help="A sheet with subject, label and file columns.")
@@ -52,18 +54,18 @@ def run(
     where: Where = None,
     seed: options.Seed = 0,
     backend: options.Backend = BackendName.auto,
-    threads: options.Threads = None,
     force: options.Force = False,
 ) -> None:
     """Import a cohort, run every analysis that applies, and write a report."""
     arguments = dict(locals())
-    chosen = {name: arguments.pop(name) for name in ("locus", "isotype", "min_reads", "where")}
-    study = gpurep.run(**arguments, filters=parse_filters(**chosen))
+    filters = parse_filters(**options.take_options(parse_filters, arguments))
+    study = gpurep.run(**arguments, filters=filters)
     _print_study(study)
     print(f"\nOpen {study.folder / 'report.html'}")
 
 
 @commands.command()
+@with_limits
 def demo(
     topic: Annotated[
         Topic, typer.Argument(case_sensitive=False, help="Repertoires, or a genomic risk score.")
@@ -74,11 +76,10 @@ def demo(
     ] = None,
     seed: options.Seed = 0,
     backend: options.Backend = BackendName.auto,
-    threads: options.Threads = None,
     force: options.Force = False,
 ) -> None:
     """Analyse a small simulated cohort, and show the planted answers beside the results."""
-    settings: dict = {"seed": seed, "backend": backend, "threads": threads, "force": force}
+    settings: dict = {"seed": seed, "backend": backend, "force": force}
     settings |= {"output": output} if output else {}
     if topic == Topic.grs:
         from gpurep.workflow.grs_demo import grs_demo

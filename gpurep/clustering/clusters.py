@@ -1,6 +1,5 @@
 """The `cluster` command: a store's clusters as two tables."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpurep.backend import Backend, resolve, thread_limit
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.clustering.clonotypes import Clonotypes, load_clonotypes, region_trim
 from gpurep.clustering.consensus import consensus, count_subjects, members_by_cluster
 from gpurep.clustering.linkage import check_threshold, link
@@ -45,6 +44,7 @@ class Clusters:
         return f"Clusters({len(self.cluster_table):,} of {len(self.member_table):,} clonotypes)"
 
 
+@with_limits
 def cluster(
     store: Store | AnyPath,
     *,
@@ -54,7 +54,6 @@ def cluster(
     output: AnyPath | None = None,
     force: bool = False,
     backend: Backend = "auto",
-    threads: int | None = None,
 ) -> Clusters:
     """Cluster junctions that share V gene, J gene and length, by exact complete linkage.
 
@@ -68,7 +67,7 @@ def cluster(
         ``"junction"``, or ``"cdr3"`` to leave the two anchors out of distances.
     output
         A folder for `members.tsv` and `clusters.tsv`; `force` replaces earlier results there.
-    backend, threads
+    backend
         Where to compute. Every choice gives the same clusters.
     """
     check_threshold(threshold)
@@ -76,12 +75,9 @@ def cluster(
     if min_subjects < 1:
         raise InputError(f"min_subjects is {min_subjects}; give 1 or more.")
     store = open_store(store)
-    with (
-        thread_limit(threads),
-        output_folder(output, force=force, inputs=[store]) if output else nullcontext() as folder,
-    ):
+    with output_folder(output, force=force, inputs=[store]) as folder:
         cost = CORE_SECONDS_A_ROW * store.samples["rows"].sum() * (1 + 2 * threshold)
-        device = resolve(backend, threads, core_seconds=cost)
+        device = resolve(backend, core_seconds=cost)
         clonotypes = load_clonotypes(store, device)
         labels = link(clonotypes, threshold, device, region)
         result = _describe(clonotypes, labels, store.samples, min_subjects, device)

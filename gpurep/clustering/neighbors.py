@@ -1,7 +1,6 @@
 """The `neighbors` command: every pair of clonotypes within a Hamming distance."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpurep.backend import Backend, resolve, thread_limit
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.clustering.clonotypes import Clonotypes, load_clonotypes, region_trim
 from gpurep.errors import InputError
 from gpurep.io.output import AnyPath, output_file, write_table
@@ -93,6 +92,7 @@ class Neighbors:
         return matrix
 
 
+@with_limits
 def neighbors(
     store: Store | AnyPath,
     *,
@@ -103,7 +103,6 @@ def neighbors(
     output: AnyPath | None = None,
     force: bool = False,
     backend: Backend = "auto",
-    threads: int | None = None,
 ) -> Neighbors:
     """Find all pairs of distinct, equally long clonotypes within `max_mismatches`.
 
@@ -117,19 +116,16 @@ def neighbors(
         Refuse, rather than fill the memory, if there are more pairs (50 million).
     output
         A TSV file for the pairs; `force` replaces an existing one.
-    backend, threads
+    backend
         Where to compute. Every choice gives the same pairs, in the same order.
     """
     if max_mismatches < 0 or max_mismatches % 1:
         raise InputError(f"max_mismatches is {max_mismatches}; give a whole number, 0 or more.")
     max_pairs = MAX_PAIRS if max_pairs is None else max_pairs
     trim, store = region_trim(region), open_store(store)
-    with (
-        thread_limit(threads),
-        output_file(output, force=force, inputs=[store]) if output else nullcontext() as draft,
-    ):
+    with output_file(output, force=force, inputs=[store]) as draft:
         cost = CORE_SECONDS_A_PAIR[bool(ignore_genes)] * float(store.samples["rows"].sum()) ** 2
-        device = resolve(backend, threads, core_seconds=cost)
+        device = resolve(backend, core_seconds=cost)
         clonotypes = load_clonotypes(store, device, ignore_genes)
         table = clonotypes.table().select(["junction_aa"]) if ignore_genes else clonotypes.table()
         radius = min(int(max_mismatches), MAX_LENGTH)

@@ -1,7 +1,6 @@
 """The `pca` command: principal components as PLINK defines them, and Fst between cohorts."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.errors import InputError
 from gpurep.grs.genotypes import AUTOSOMES, Genotypes, frequencies, minor_frequencies
 from gpurep.grs.loading import Source, files_among, load
@@ -41,6 +40,7 @@ class Ancestry:
     variants: int
 
 
+@with_limits
 def pca(
     genotypes: Source,
     *,
@@ -51,7 +51,6 @@ def pca(
     group_column: str | None = None,
     draw: Callable[[Ancestry, Path], None] | None = None,
     backend: Backend = "auto",
-    threads: int | None = None,
     force: bool = False,
 ) -> Ancestry:
     """Find the principal components of the autosomal variants.
@@ -72,9 +71,9 @@ def pca(
     if components < 1:
         raise InputError(f"components is {components}; give 1 or more.")
     labels, inputs = _labels(cohort, groups, group_column), [*cohort.inputs, *files_among(groups)]
-    with output_folder(output, force=force, inputs=inputs) if output else nullcontext() as folder:
+    with output_folder(output, force=force, inputs=inputs) as folder:
         cost = CORE_SECONDS_A_PAIR_AND_VARIANT * len(cohort.people) ** 2 * len(cohort.variants)
-        device = resolve(backend, threads, core_seconds=cost)
+        device = resolve(backend, core_seconds=cost)
         thinned, words = informative(cohort, device, thin)
         values, vectors = principal_components(thinned, words, device, components)
         names = [f"PC{number + 1}" for number in range(len(values))]

@@ -1,7 +1,6 @@
 """The `evaluate` command: how well scores tell cases from controls, and what tests they save."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -81,7 +80,7 @@ def evaluate(
         raise InputError("There are no scores. Give a file that `gpurep grs score` wrote.")
     table, is_case = _gather(named, phenotypes, case, hla, subgroup)
     inputs = files_among(*named.values(), phenotypes, f"{name_of(phenotypes)}.fam", hla)
-    with output_folder(output, force=force, inputs=inputs) if output else nullcontext() as folder:
+    with output_folder(output, force=force, inputs=inputs) as folder:
         settings = {"sensitivity": sensitivity, "prevalence": prevalence, "bootstraps": bootstraps}
         summary: dict[str, Any] = {
             "cases": int(is_case.sum()),

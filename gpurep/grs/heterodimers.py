@@ -1,7 +1,6 @@
 """The `hla` command: DQ2.5, DQ2.2, DQ8 and the three levels of risk (Abraham 2015)."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -71,7 +70,7 @@ def hla(
     else:
         people, inputs = hla_sources.from_tables(given, min_probability), files_among(*given)
         copies = _of_alleles(people)
-    with output_file(output, force=force, inputs=inputs) if output else nullcontext() as path:
+    with output_file(output, force=force, inputs=inputs) as path:
         result = _table(people, *copies)
         if path:
             write_table(result, path)

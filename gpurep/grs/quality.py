@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.errors import InputError
 from gpurep.grs import ancestry, bed, relatedness
 from gpurep.grs.genotypes import AUTOSOMES, CASE, CONTROL, Genotypes, minor_frequencies
@@ -75,12 +75,12 @@ class Cleaned:
         self.steps = pd.DataFrame([*self.steps.to_dict("records"), step])
 
 
+@with_limits
 def qc(
     genotypes: Source,
     *,
     output: AnyPath | None = None,
     backend: Backend = "auto",
-    threads: int | None = None,
     force: bool = False,
     **limits: Any,
 ) -> Cleaned:
@@ -114,12 +114,10 @@ def qc(
     ):
         pairs = (rules.rounds + 0.2 * (rules.max_ibd != 1)) * len(cohort.people) ** 2
         cost = ancestry.CORE_SECONDS_A_PAIR_AND_VARIANT * pairs * len(cohort.variants)
-        device = resolve(backend, threads, core_seconds=cost)
+        device = resolve(backend, core_seconds=cost)
         result = Cleaned(cohort)
         # One pass over the file each, which a GPU could not read any sooner.
-        missing = _filter_calls(
-            result, rules, device if backend != "auto" else resolve("cpu", threads)
-        )
+        missing = _filter_calls(result, rules, device if backend != "auto" else resolve("cpu"))
         _filter_people(result, rules, device, missing)
         if paths:
             bed.write_bed(result.genotypes, paths)

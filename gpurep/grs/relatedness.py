@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.errors import InputError
 from gpurep.grs.ancestry import informative
 from gpurep.grs.genotypes import Genotypes
@@ -24,13 +24,13 @@ MOST_PAIRS = 20_000_000
 CORE_SECONDS_A_PAIR_AND_VARIANT = 2e-12
 
 
+@with_limits
 def related(
     genotypes: Source,
     *,
     max_ibd: float | None = None,
     thin: float | None = 0.2,
     backend: Backend = "auto",
-    threads: int | None = None,
 ) -> pd.DataFrame:
     """List the pairs of people who share more than `max_ibd` of their genomes by descent.
 
@@ -47,7 +47,7 @@ def related(
     """
     cohort = load(genotypes)
     cost = CORE_SECONDS_A_PAIR_AND_VARIANT * len(cohort.people) ** 2 * len(cohort.variants)
-    device = resolve(backend, threads, core_seconds=cost)
+    device = resolve(backend, core_seconds=cost)
     pairs, _ = related_pairs(*informative(cohort, device, thin), device, max_ibd)
     return named_pairs(pairs, cohort.people)
 

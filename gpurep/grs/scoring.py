@@ -1,12 +1,11 @@
 """The `score` command."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.errors import InputError
 from gpurep.grs.alleles import align, build_name, outcomes
 from gpurep.grs.genotypes import Genotypes
@@ -33,6 +32,7 @@ class Scores:
         return outcomes(self.variants["outcome"])
 
 
+@with_limits
 def score(
     genotypes: Source,
     weights: AnyPath | pd.DataFrame,
@@ -43,7 +43,6 @@ def score(
     build: str | None = None,
     min_weight: float | None = None,
     backend: Backend = "auto",
-    threads: int | None = None,
     force: bool = False,
 ) -> Scores:
     """Sum each person's weighted dosages. A missing call counts as the cohort's mean.
@@ -74,7 +73,7 @@ def score(
     if cohort.build not in (None, build):
         raise InputError(f"{cohort.name} is on {cohort.build}, not {build}. Leave out --build.")
     listed, inputs = read_weights(weights, build), [*cohort.inputs, *files_among(weights)]
-    with output_file(output, force=force, inputs=inputs) if output else nullcontext() as path:
+    with output_file(output, force=force, inputs=inputs) as path:
         names = listed.name, cohort.name
         found = align(
             listed.variants, cohort.variants, names, (listed.build, build), match, ambiguous
@@ -86,7 +85,7 @@ def score(
         values = np.where(
             found["swapped"].to_numpy()[:, None], listed.values[:, ::-1], listed.values
         )
-        device = resolve(backend, threads, core_seconds=0)  # reading the file is most of the work
+        device = resolve(backend, core_seconds=0)  # reading the file is most of the work
         matched = cohort.with_variants(found["row"].to_numpy()[used])
         sums, called = _sums(matched, values[used], device)
         outcome = found["outcome"].cat.add_categories("no calls")

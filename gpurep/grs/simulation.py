@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.grs import bed
 from gpurep.grs.genotypes import Genotypes, in_memory
 from gpurep.io.output import AnyPath, write_table
@@ -23,6 +23,7 @@ class Simulated:
     truth: pd.DataFrame
 
 
+@with_limits
 def simulate(
     output: AnyPath | None = None,
     *,
@@ -35,7 +36,6 @@ def simulate(
     missing: float = 0.01,
     seed: int = 0,
     backend: Backend = "auto",
-    threads: int | None = None,
     force: bool = False,
 ) -> Simulated:
     """Simulate cases (40%) and controls, with blocks of linked variants and an HLA-like locus.
@@ -56,7 +56,7 @@ def simulate(
     """
     suffixes = (*bed.SUFFIXES, ".effects.tsv", ".truth.tsv")
     with bed.output_prefix(output, suffixes, force, ()) if output else nullcontext() as paths:
-        device = resolve(backend, threads, core_seconds=CORE_SECONDS_A_CALL * people * variants)
+        device = resolve(backend, core_seconds=CORE_SECONDS_A_CALL * people * variants)
         made = simulate_genotypes(
             device,
             people,

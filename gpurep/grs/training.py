@@ -2,14 +2,13 @@
 
 import pathlib
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.errors import InputError
 from gpurep.grs.folds import Folds, loess
 from gpurep.grs.genotypes import CASE, UNKNOWN, Genotypes, frequencies
@@ -78,13 +77,13 @@ class Trained:
         return f"Trained(auc={self.summary['auc']:.3f}, {len(self.weights):,} variants)"
 
 
+@with_limits
 def train(
     genotypes: Source,
     *,
     output: AnyPath | None = None,
     draw: Callable[[Trained, pathlib.Path], None] | None = None,
     backend: Backend = "auto",
-    threads: int | None = None,
     force: bool = False,
     **settings: Any,
 ) -> Trained:
@@ -114,13 +113,9 @@ def train(
         log.warning("%d people of unknown status are left out.", (~known).sum())
     cohort = cohort.with_people(known)
     folds = _folds(cohort, rules)
-    with (
-        output_folder(output, force=force, inputs=cohort.inputs)
-        if output
-        else nullcontext() as folder
-    ):
+    with output_folder(output, force=force, inputs=cohort.inputs) as folder:
         calls = len(cohort.people) * len(cohort.variants) * len(folds.training) * len(rules.l2)
-        device = resolve(backend, threads, core_seconds=CORE_SECONDS_A_CALL_AND_FIT * calls)
+        device = resolve(backend, core_seconds=CORE_SECONDS_A_CALL_AND_FIT * calls)
         result = _cross_validate(cohort, folds, rules, device)
         if folder:
             write_json(result.summary, folder / "summary.json")

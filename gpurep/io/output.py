@@ -36,11 +36,14 @@ _OWN_FILES = ".gpurep-files"
 _WORK = ".gpurep-partial"
 
 AnyPath = str | os.PathLike[str]
+Draft = Iterator[Any]  # of a Path, or of None where no output was asked for
 
 
 @contextmanager
-def output_file(path: AnyPath, *, force: bool, inputs: Iterable[AnyPath] = ()) -> Iterator[Path]:
+def output_file(path: AnyPath | None, *, force: bool, inputs: Iterable[AnyPath] = ()) -> Draft:
     """Yield a temporary path, whose file takes the place of `path` once the block succeeds.
+
+    Without a `path`, yield None.
 
     Parameters
     ----------
@@ -49,6 +52,9 @@ def output_file(path: AnyPath, *, force: bool, inputs: Iterable[AnyPath] = ()) -
     inputs
         Files (or stores) that must never be replaced.
     """
+    if not path:
+        yield None
+        return
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"{path} is a folder or a device. Give the name of a file to write.")
@@ -65,10 +71,11 @@ def output_file(path: AnyPath, *, force: bool, inputs: Iterable[AnyPath] = ()) -
 
 
 @contextmanager
-def output_folder(path: AnyPath, *, force: bool, inputs: Iterable[AnyPath] = ()) -> Iterator[Path]:
+def output_folder(path: AnyPath | None, *, force: bool, inputs: Iterable[AnyPath] = ()) -> Draft:
     """Yield a temporary folder, whose files move into `path` once the block succeeds.
 
-    ``provenance.json`` arrives last, so a folder that has it is finished.
+    ``provenance.json`` arrives last, so a folder that has it is finished. Without a `path`, yield
+    None.
 
     Parameters
     ----------
@@ -77,6 +84,9 @@ def output_folder(path: AnyPath, *, force: bool, inputs: Iterable[AnyPath] = ())
     inputs
         Files (or stores) that must never be replaced.
     """
+    if not path:
+        yield None
+        return
     folder = Path(path)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{path} is a file. Give the name of a folder to write.")

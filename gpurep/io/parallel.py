@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import Any
 
-from gpurep.backend import available_threads
+from gpurep.backend import available_threads, spare_memory
 
 # One thread writes all results, so more than these only take memory.
 MOST_THREADS = 4
@@ -53,22 +53,20 @@ class _Channel:
             self.changed.notify()
 
 
-def chain_ahead(
-    streams: Iterable[Iterable[Any]], threads: int | None = None
-) -> Generator[Any, None, None]:
+def chain_ahead(streams: Iterable[Iterable[Any]]) -> Generator[Any, None, None]:
     """Like `itertools.chain`, but threads work ahead on later streams. Items have `nbytes`."""
-    workers = min(available_threads(threads), MOST_THREADS)
+    workers = min(available_threads(), MOST_THREADS)
     if workers == 1:
         yield from chain.from_iterable(streams)
         return
-    ahead = workers + 1
+    ahead, room = workers + 1, min(WAITING_BYTES, spare_memory() // 4)
     waiting = iter(streams)
     running: deque[tuple[_Channel, Future[None]]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         try:
             while True:
                 for stream in islice(waiting, ahead - len(running)):
-                    channel = _Channel(WAITING_BYTES // ahead)
+                    channel = _Channel(room // ahead + 1)
                     running.append((channel, pool.submit(channel.fill, stream)))
                 if not running:
                     return

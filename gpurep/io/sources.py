@@ -38,7 +38,6 @@ class Settings:
 
     species: str
     reader: str
-    threads: int | None
 
     def __post_init__(self) -> None:
         if self.reader not in _PARSERS:
@@ -72,7 +71,7 @@ class Source(ABC):
         self.records.append(TableRecord(entry.sample, file, species))
 
     def _counted(self, streams: Iterable[Iterable[Cleaned]]) -> Batches:
-        with closing(chain_ahead(streams, self.settings.threads)) as blocks:
+        with closing(chain_ahead(streams)) as blocks:
             for block in blocks:
                 for table, tally in block.tallies.items():
                     self.records[table].add(block.format, *tally)

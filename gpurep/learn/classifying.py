@@ -1,6 +1,5 @@
 """The `classify` command."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.cohort.contrast import Contrast, contrast
 from gpurep.cohort.permutation import exchangeable_sets
 from gpurep.errors import InputError
@@ -44,6 +43,7 @@ CONFOUNDED = (
 PERMUTATIONS = 199
 
 
+@with_limits
 def classify(
     store: Store | AnyPath,
     case: str,
@@ -60,7 +60,6 @@ def classify(
     save_matrix: bool = False,
     seed: int = 0,
     backend: Backend = "auto",
-    threads: int | None = None,
     force: bool = False,
 ) -> Classification:
     """Train a model that tells cases from controls, and measure it on subjects that it never saw.
@@ -90,7 +89,7 @@ def classify(
         What does the final fit: ``"native"``, ``"cuml"``, or ``"auto"`` for cuML where it can run.
     save_matrix
         Also write the feature matrix to `output`.
-    seed, backend, threads
+    seed, backend
         One seed gives one result, wherever it is computed.
     """
     preset = preset_name(preset)
@@ -107,10 +106,10 @@ def classify(
     inputs: list[AnyPath] = [store]
     if covariates is not None and not isinstance(covariates, pd.DataFrame):
         inputs.append(covariates)
-    with output_folder(output, force=force, inputs=inputs) if output else nullcontext() as folder:
+    with output_folder(output, force=force, inputs=inputs) as folder:
         cost = CORE_SECONDS_A_ROW * store.samples["rows"].sum()
         cost += CORE_SECONDS_A_SAMPLE_AND_FIT[preset] * len(store.samples) * fits
-        device = resolve(backend, threads, core_seconds=None if solver == "cuml" else cost)
+        device = resolve(backend, core_seconds=None if solver == "cuml" else cost)
         solver = choose_solver(solver, device)
         preparation, X, reasons = prepare(
             Repertoires.load(store), preset, depth, seed, store.filters

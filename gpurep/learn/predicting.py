@@ -1,13 +1,12 @@
 """The `predict` command."""
 
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.errors import InputError
 from gpurep.features import Repertoires
 from gpurep.io.names import listed
@@ -20,6 +19,7 @@ from gpurep.store import Store, open_store
 CORE_SECONDS_A_ROW = 2e-6
 
 
+@with_limits
 def predict(
     model: Model | Classification | AnyPath,
     store: Store | AnyPath,
@@ -28,7 +28,6 @@ def predict(
     output: AnyPath | None = None,
     force: bool = False,
     backend: Backend = "auto",
-    threads: int | None = None,
 ) -> pd.DataFrame:
     """Apply a model to samples, labelled or not. No sample's result depends on the others.
 
@@ -59,11 +58,9 @@ def predict(
         raise InputError("The model was trained without covariates. Leave out --covariates.")
     if covariates is not None and not isinstance(covariates, pd.DataFrame):
         inputs.append(covariates)
-    with output_file(output, force=force, inputs=inputs) if output else nullcontext() as path:
+    with output_file(output, force=force, inputs=inputs) as path:
         cost = CORE_SECONDS_A_ROW * store.samples["rows"].sum()
-        scores = model.log_odds(
-            Repertoires.load(store), resolve(backend, threads, core_seconds=cost)
-        )
+        scores = model.log_odds(Repertoires.load(store), resolve(backend, core_seconds=cost))
         if model.adjustment:
             scores = model.adjustment.apply(scores, covariates, store.samples)
         labels = np.array(model.labels, object)[(scores > 0).astype(int)]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpurep.backend import Backend, resolve, thread_limit
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.errors import InputError
 from gpurep.io.arrays import ragged
 from gpurep.io.output import AnyPath, output_file, write_table
@@ -83,6 +83,7 @@ class Matches:
             yield table
 
 
+@with_limits
 def match(
     store: Store | AnyPath,
     motifs: str | Iterable[str] = (),
@@ -93,7 +94,6 @@ def match(
     counts_output: AnyPath | None = None,
     force: bool = False,
     backend: Backend = "auto",
-    threads: int | None = None,
 ) -> Matches:
     """Match position-specific gapped motifs (Apeltsin 2017) against every read, in one pass.
 
@@ -106,7 +106,7 @@ def match(
         In place of motifs: a file of known junctions, and how far a read's may differ from one.
     output, counts_output
         TSV files for the result's `reads` and `counts`; `force` replaces existing ones.
-    backend, threads
+    backend
         Where to compute. Every choice gives the same matches.
     """
     parsed = list(dict.fromkeys(map(Motif.parse, [motifs] if isinstance(motifs, str) else motifs)))
@@ -121,14 +121,14 @@ def match(
     inputs: list[AnyPath] = [store, junctions] if junctions else [store]
     if output and counts_output and Path(output).resolve() == Path(counts_output).resolve():
         raise InputError(f"{output} is named for both the reads and the counts. Give two files.")
-    with thread_limit(threads), ExitStack() as outputs:
+    with ExitStack() as outputs:
         draft, counts_draft = (
             path and outputs.enter_context(output_file(path, force=force, inputs=inputs))
             for path in (output, counts_output)
         )
         probes = len(known.sequences) / JUNCTIONS_A_MOTIF if known else len(parsed)
         cost = CORE_SECONDS_A_READ_AND_MOTIF * probes * float(store.samples["rows"].sum())
-        device = resolve(backend, threads, core_seconds=cost)
+        device = resolve(backend, core_seconds=cost)
         result = _near(store, known, device) if known else match_store(store, parsed, device)
         if draft:
             write_table(result.read_tables(), draft)

@@ -1,6 +1,5 @@
 """The `motifs` command: finds gapped motifs that one class has and the other lacks."""
 
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpurep.backend import Backend, resolve, thread_limit
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.cohort.contrast import Contrast, contrast
 from gpurep.errors import InputError
 from gpurep.io.output import AnyPath, output_folder, write_json, write_provenance, write_table
@@ -67,6 +66,7 @@ class MotifSearch:
             write_table(getattr(self, field.name), folder / f"{field.name}.tsv")
 
 
+@with_limits
 def motifs(
     store: Store | AnyPath,
     case: str,
@@ -75,7 +75,6 @@ def motifs(
     output: AnyPath | None = None,
     force: bool = False,
     backend: Backend = "auto",
-    threads: int | None = None,
     **settings: Any,
 ) -> MotifSearch:
     """Search for position-specific gapped motifs that cases carry and controls do not.
@@ -86,7 +85,7 @@ def motifs(
         The label of the cases, and that of the controls (by default, all other labels).
     output
         A folder for the summary and tables; `force` replaces earlier results there.
-    backend, threads
+    backend
         Where to compute. Every choice gives the same result.
     settings
         Any of `SearchSettings`', such as ``preset="haystack"`` or ``max_controls=1``.
@@ -98,12 +97,9 @@ def motifs(
     directions = [side for side in sides if options.direction in (side, "both")]
     if (options.min_cases or 0) > (most := max(sides[side] for side in directions)):
         raise InputError(f"min_cases is {options.min_cases}, but there are only {most} subjects.")
-    with (
-        thread_limit(threads),
-        output_folder(output, force=force, inputs=[store]) if output else nullcontext() as folder,
-    ):
+    with output_folder(output, force=force, inputs=[store]) as folder:
         cost = CORE_SECONDS_A_ROW[options.preset] * store.samples["rows"].sum()
-        device = resolve(backend, threads, core_seconds=cost)
+        device = resolve(backend, core_seconds=cost)
         classes = residue_classes(options.alphabet)
         space = SearchSpace(design, classes, options.carrier_reads, device)
         result = _search(space, design, options, directions)

@@ -1,8 +1,6 @@
 """The `explain` command."""
 
-from contextlib import nullcontext
-
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.explain.explanation import Explanation, Questions, explanation_of
 from gpurep.explain.findings import Findings, classify_folder
 from gpurep.io.output import AnyPath, output_folder, write_provenance
@@ -15,6 +13,7 @@ CORE_SECONDS_A_ROW = 2e-6
 REPORT = "report.html"
 
 
+@with_limits
 def explain(
     result: Classification | AnyPath,
     *,
@@ -26,7 +25,6 @@ def explain(
     permutations: int = 1000,
     seed: int = 0,
     backend: Backend = "auto",
-    threads: int | None = None,
     force: bool = False,
 ) -> Explanation:
     """Find what a classifier's features have in common (Shemesh 2021, 2.5 to 2.10).
@@ -45,7 +43,7 @@ def explain(
         For multiple-instance learning: ``"clusters"``, if the model has any, or ``"repertoires"``.
     permutations
         Shuffles of the ranked list, for set enrichment.
-    seed, backend, threads
+    seed, backend
         One seed gives one result, wherever it is computed.
     """
     junctions = KnownJunctions.read(known, max_mismatches) if known else None
@@ -54,9 +52,9 @@ def explain(
     inputs: list[AnyPath] = [findings.store, *([known] if known else [])]
     if not isinstance(result, Classification):
         inputs.append(classify_folder(result) / MODEL_FILE)
-    with output_folder(output, force=force, inputs=inputs) if output else nullcontext() as folder:
+    with output_folder(output, force=force, inputs=inputs) as folder:
         cost = CORE_SECONDS_A_ROW * findings.store.samples["rows"].sum()
-        told = explanation_of(findings, questions, resolve(backend, threads, core_seconds=cost))
+        told = explanation_of(findings, questions, resolve(backend, core_seconds=cost))
         if folder:
             from gpurep.report.pages import write_explanation  # Matplotlib is slow to import
 

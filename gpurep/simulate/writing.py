@@ -1,13 +1,14 @@
 """The `simulate` command: writes a cohort's tables, sample sheet and truth."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from gpurep.backend import available_threads, thread_limit
+from gpurep.backend import available_threads, with_limits
 from gpurep.io.output import AnyPath, output_folder, write_json, write_provenance, write_table
 from gpurep.progress import stage
 from gpurep.simulate.cohort import Cohort, Sample
@@ -24,9 +25,8 @@ class Simulation:
     truth: dict[str, Any]
 
 
-def simulate(
-    output: AnyPath, *, force: bool = False, threads: int | None = None, **settings: Any
-) -> Simulation:
+@with_limits
+def simulate(output: AnyPath, *, force: bool = False, **settings: Any) -> Simulation:
     """Write a cohort of human B-cell repertoires, labelled `case` and `control`, as AIRR tables.
 
     Parameters
@@ -38,13 +38,12 @@ def simulate(
     """
     scenario = Scenario(**settings)
     with output_folder(output, force=force) as folder:
-        cohort = Cohort(scenario)
+        cohort, context = Cohort(scenario), copy_context()  # threads do not inherit the limits
         (folder / "tables").mkdir()
 
         def write(sample: Sample) -> dict[str, Any]:
             file = f"tables/{sample.name}.tsv"
-            with thread_limit(threads):
-                write_table(cohort.tables(sample), folder / file)
+            context.copy().run(write_table, cohort.tables(sample), folder / file)
             advance(sample.rows)
             label = "case" if sample.is_case else "control"
             batch = {"batch": sample.batch} if scenario.batches > 1 else {}
@@ -57,7 +56,7 @@ def simulate(
 
         with (
             stage("Simulating", sum(sample.rows for sample in cohort.samples)) as advance,
-            ThreadPoolExecutor(available_threads(threads)) as pool,
+            ThreadPoolExecutor(available_threads()) as pool,
         ):
             sheet = pd.DataFrame(pool.map(write, cohort.samples))
         write_table(sheet, folder / SHEET)

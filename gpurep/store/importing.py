@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gpurep.backend import with_limits
 from gpurep.errors import InputError
 from gpurep.io.arrays import run_edges
 from gpurep.io.genes import warn_of_unknown_genes
@@ -27,6 +28,7 @@ from gpurep.store.writer import StoreWriter
 ROWS_COPIED_AT_ONCE = 65_536
 
 
+@with_limits
 def import_(
     source: Any,
     output: str | os.PathLike[str],
@@ -34,7 +36,6 @@ def import_(
     species: str = "human",
     append: bool = False,
     force: bool = False,
-    threads: int | None = None,
     reader: str = "cpu",
     sample_column: str | None = None,
     subject_column: str | None = None,
@@ -55,8 +56,6 @@ def import_(
         Add the samples to the existing store `output`.
     force
         Replace an existing store.
-    threads
-        How many threads read tables. The default is one a core, up to 4.
     reader
         "cpu", or "cudf" to parse text on the GPU.
     sample_column, subject_column, label_column
@@ -67,7 +66,7 @@ def import_(
     if append and not Path(output).exists():
         raise InputError(f"{output} does not exist. Correct the path, or leave out --append.")
     columns = SampleColumns(sample_column, subject_column, label_column)
-    tables = open_source(source, Settings(species, reader, threads), columns)
+    tables = open_source(source, Settings(species, reader), columns)
     with output_file(output, force=force or append, inputs=tables.inputs) as draft:
         old = Store(output) if append else None
         entries = tables.survey(draft.with_name(f"{draft.name}.spool"))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gpurep.backend import Backend
+from gpurep.backend import Backend, with_limits
 from gpurep.io.output import PROVENANCE, AnyPath, recorded_paths
 from gpurep.motifs.matching import match
 from gpurep.simulate import simulate
@@ -30,12 +30,12 @@ class Demo:
     answers: pd.DataFrame
 
 
+@with_limits
 def demo(
     output: AnyPath = "gpurep-demo",
     *,
     seed: int = 0,
     backend: Backend = "auto",
-    threads: int | None = None,
     force: bool = False,
 ) -> Demo:
     """Simulate a cohort into `output`/cohort, and analyse it into `output`/results.
@@ -43,14 +43,13 @@ def demo(
     An earlier demo in `output` is replaced; anything else there needs `force`.
     """
     force = force or _holds_a_demo(Path(output))
-    cohort = simulate(Path(output, "cohort"), seed=seed, threads=threads, force=force, **COHORT)
+    cohort = simulate(Path(output, "cohort"), seed=seed, force=force, **COHORT)
     study = run(
         cohort.sheet,
         "case",
         Path(output, "results"),
         seed=seed,
         backend=backend,
-        threads=threads,
         force=force,
     )
     assert study.explanation is not None  # the cohort is large enough to classify

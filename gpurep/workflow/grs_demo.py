@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpurep import grs
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.grs.evaluation import Evaluation
 from gpurep.grs.training import Trained
 from gpurep.io.output import PROVENANCE, AnyPath, output_folder, write_provenance, write_table
@@ -30,12 +30,12 @@ class GrsDemo:
     report: Path
 
 
+@with_limits
 def grs_demo(
     output: AnyPath = "gpurep-demo-grs",
     *,
     seed: int = 0,
     backend: Backend = "auto",
-    threads: int | None = None,
     force: bool = False,
 ) -> GrsDemo:
     """Simulate, clean and type a cohort; train on two thirds of it, and test on the rest.
@@ -43,7 +43,7 @@ def grs_demo(
     An earlier demo in `output` is replaced; anything else there needs `force`.
     """
     with output_folder(output, force=force or _holds_a_demo(Path(output))) as folder:
-        on: dict[str, Any] = {"backend": resolve(backend, threads, core_seconds=CORE_SECONDS)}
+        on: dict[str, Any] = {"backend": resolve(backend, core_seconds=CORE_SECONDS)}
         made = grs.simulate(folder / "cohort", seed=seed, **COHORT, **on)
         cleaned = grs.qc(made.genotypes, output=folder / "clean", components=10, **on)
         cohort, status = cleaned.genotypes, folder / "clean.fam"

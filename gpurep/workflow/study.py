@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from gpurep.backend import Backend, resolve
+from gpurep.backend import Backend, resolve, with_limits
 from gpurep.clustering import Clusters, cluster
 from gpurep.clustering.linkage import check_threshold
 from gpurep.cohort.contrast import contrast
@@ -69,6 +69,7 @@ class _Steps:
             self.seconds[name] = round(time.perf_counter() - started, 2)
 
 
+@with_limits
 def run(
     sheet: AnyPath,
     case: str,
@@ -86,7 +87,6 @@ def run(
     max_mismatches: int = 1,
     seed: int = 0,
     backend: Backend = "auto",
-    threads: int | None = None,
     force: bool = False,
 ) -> Study:
     """Import a cohort; cluster, classify and explain it; search it for motifs; and report.
@@ -107,16 +107,16 @@ def run(
     _check_settings(threshold, min_subjects, holdouts, permutations)
     junctions = KnownJunctions.read(known, max_mismatches) if known else None
     questions, filters = Questions(known=junctions, seed=seed), filters or Filters()
-    resolve("cpu" if backend == "auto" else backend, threads)
+    resolve("cpu" if backend == "auto" else backend)
     inputs, steps = [sheet, *([known] if known else [])], _Steps()
     with output_folder(output, force=force, inputs=inputs) as folder:
         with steps.step("import"):
-            store = import_(sheet, folder / STORE, species=species, threads=threads).select(filters)
+            store = import_(sheet, folder / STORE, species=species).select(filters)
             design = contrast(store, case, control)  # refuse an unknown label before long work
             write_table(info(store), folder / "samples.tsv")
         cost = CORE_SECONDS_A_ROW * store.samples["rows"].sum()
-        device = resolve(backend, threads, core_seconds=cost)
-        shared: dict = {"control": control, "seed": seed, "backend": device, "threads": threads}
+        device = resolve(backend, core_seconds=cost)
+        shared: dict = {"control": control, "seed": seed, "backend": device}
         classified = told = found = None
         with steps.step("cluster"):
             clustering: dict = {"threshold": threshold, "min_subjects": min_subjects}

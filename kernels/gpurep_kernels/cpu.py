@@ -12,7 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from gpurep_kernels.device import Device
+from gpurep_kernels.device import BYTES_A_BATCH_ROW, Device
 from gpurep_kernels.kernel import Array, Kernel
 
 PIECES_A_THREAD = 32
@@ -38,15 +38,18 @@ def _compiled(kernel: Kernel) -> Callable[..., None]:
 
 
 class CpuDevice(Device):
-    """The processor's cores, `threads` at a time."""
+    """The processor's cores, `threads` at a time, and the memory that `spare` says is left."""
 
     name = "cpu"
     xp = np
 
-    def __init__(self, threads: int = 1) -> None:
-        self.threads = threads
-        self.batch_rows = threads << 17
+    def __init__(self, threads: int = 1, spare: Callable[[], int] = lambda: 2**62) -> None:
+        self.threads, self._spare = threads, spare
+        self.batch_rows = max(1, min(threads << 17, spare() // BYTES_A_BATCH_ROW))
         self._pool = ThreadPoolExecutor(max(1, threads - 1))
+
+    def spare_memory(self) -> int:
+        return self._spare()
 
     def get(self, array: Array) -> np.ndarray:
         return array

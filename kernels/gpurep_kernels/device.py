@@ -7,6 +7,8 @@ import numpy as np
 
 from gpurep_kernels.kernel import Array, Kernel
 
+BYTES_A_BATCH_ROW = 4096  # leaves room for the edges or triangles that a row gives rise to
+
 
 class Device(ABC):
     """Holds arrays and runs kernels.
@@ -28,6 +30,10 @@ class Device(ABC):
     def put(self, array: np.ndarray) -> Array:
         """A contiguous array on the device. On a CPU it is no copy, so do not write to it."""
         return self.xp.asarray(np.ascontiguousarray(array))
+
+    @abstractmethod
+    def spare_memory(self) -> int:
+        """The bytes that further arrays may take."""
 
     @abstractmethod
     def get(self, array: Array) -> np.ndarray:

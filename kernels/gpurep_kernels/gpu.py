@@ -1,14 +1,16 @@
 """Runs kernel bodies as CUDA kernels. The one module that imports CUDA."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numba import config, cuda
 
-from gpurep_kernels.device import Device
+from gpurep_kernels.device import BYTES_A_BATCH_ROW, Device
 from gpurep_kernels.kernel import Array, Kernel
 from gpurep_kernels.primitives import barrier
 
@@ -16,7 +18,7 @@ SIMULATED = bool(config.ENABLE_CUDASIM)
 BLOCK_THREADS = 256
 THREADS_A_MULTIPROCESSOR = 2048
 WORKSPACE_SHARE = 1 / 8  # of the memory, for one kernel's teams
-BYTES_A_BATCH_ROW = 4096  # leaves room for the edges or triangles that a row gives rise to
+FREE_SHARE = 0.9  # the rest is for fragments, and for kernels that are loaded later
 
 # Bound by Kernel.specialize.
 body: Callable[..., None]
@@ -66,21 +68,54 @@ class GpuDevice(Device):
     resident_threads
         Threads that the GPU holds at once. Grids are no larger, and stride over the rest.
     memory
-        Bytes on the card.
+        Bytes that arrays may take.
     block_limit
         Most threads in a block; the simulator is quick only with very few.
+    pool
+        CuPy's memory pool; the simulator has none.
     """
 
     name = "gpu"
 
     def __init__(
-        self, xp: Any, resident_threads: int, memory: int, block_limit: int = 1024
+        self, xp: Any, resident_threads: int, memory: int, block_limit: int = 1024, pool: Any = None
     ) -> None:
         self.xp = xp
         self.resident_threads = resident_threads
-        self.memory = memory
-        self.block_limit = block_limit
-        self.batch_rows = memory // BYTES_A_BATCH_ROW
+        self.block_limit, self.pool = block_limit, pool
+        self._allow(memory)
+
+    def _allow(self, memory: int) -> None:
+        self.memory, self.batch_rows = memory, max(1, memory // BYTES_A_BATCH_ROW)
+
+    @contextmanager
+    def within(self, budget: int | None) -> Iterator["GpuDevice"]:
+        """This GPU with the memory that is free now, and at most `budget`, which CuPy enforces."""
+        device, memory = copy(self), min(self.memory, budget or self.memory)
+        if self.pool is None:
+            device._allow(memory)
+            yield device
+            return
+        limit = self.pool.get_limit()  # 0 unless CUPY_GPU_MEMORY_LIMIT or the caller has set one
+        free = self.xp.cuda.Device().mem_info[0] + self.pool.total_bytes()
+        device._allow(int(FREE_SHARE * min(memory, free, limit or memory)))
+        if budget is None:
+            yield device
+            return
+        self.pool.set_limit(min(budget, limit or budget))
+        try:
+            yield device
+        finally:
+            self.pool.set_limit(limit)
+
+    def spare_memory(self) -> int:
+        used = self.pool.used_bytes() if self.pool else 0
+        return max(self.memory - used, self.memory // 64, 1)
+
+    def release_unused(self) -> None:
+        """Give back the freed arrays that the pool keeps."""
+        if self.pool:
+            self.pool.free_all_blocks()
 
     def get(self, array: Array) -> np.ndarray:
         return array if self.xp is np else self.xp.asnumpy(array)
@@ -110,7 +145,6 @@ def open_gpu() -> tuple[GpuDevice, str]:
 
     cuda.get_current_device()
     card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)
-    device = GpuDevice(
-        cupy, card["multiProcessorCount"] * THREADS_A_MULTIPROCESSOR, card["totalGlobalMem"]
-    )
+    threads = card["multiProcessorCount"] * THREADS_A_MULTIPROCESSOR
+    device = GpuDevice(cupy, threads, card["totalGlobalMem"], pool=cupy.get_default_memory_pool())
     return device, f"{card['name'].decode()}, {card['totalGlobalMem'] / 2**30:.0f} GiB"

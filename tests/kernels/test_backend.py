@@ -24,7 +24,8 @@ def machine(monkeypatch, caplog):
 
 def test_without_a_gpu_auto_says_why_and_gpu_is_an_error(machine, caplog):
     machine(None)
-    assert resolve("auto", threads=3).threads == 3
+    with gpurep.limits(threads=3):
+        assert resolve("auto").threads == 3
     assert "no NVIDIA driver" in caplog.text
     with pytest.raises(gpurep.InputError, match=r"no NVIDIA driver.*--backend cpu"):
         resolve("gpu")
@@ -37,14 +38,14 @@ def test_missing_libraries_come_with_their_install_command(
     machine(driver)
     monkeypatch.setattr(choice, "find_spec", lambda name: None)
     assert resolve("auto").name == "cpu"
-    assert f"pip install '.[{extra}]'" in caplog.text
+    assert f"'gpurep[{extra}]" in caplog.text
 
 
 def test_auto_starts_a_gpu_only_for_long_jobs(machine, monkeypatch, gpu):
     machine(13_000)
     monkeypatch.setattr(choice, "find_gpu", lambda: choice.GpuSearch(gpu, "a test card"))
-    assert resolve("auto", 2, core_seconds=0.1).name == "cpu"
-    assert resolve("auto", 2, core_seconds=100) is gpu
+    assert resolve("auto", core_seconds=0.1).name == "cpu"
+    assert resolve("auto", core_seconds=1e5).name == "gpu"
 
 
 def test_doctor_finds_the_gpu_in_agreement(monkeypatch, gpu):

@@ -1,0 +1,142 @@
+"""A Dask cluster: one that gpurep starts, or one that is already running."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from importlib.util import find_spec
+from typing import Any
+from uuid import uuid4
+
+from gpurep.backend import host
+from gpurep.backend.choice import gpu_count
+from gpurep.backend.installing import install_command
+from gpurep.errors import InputError
+from gpurep.progress import log
+
+LOOPBACK = "127.0.0.1"
+CONNECT_SECONDS, WORKER_SECONDS = 10, 600  # a batch queue may be slow to start workers
+MOST_WORKERS_A_CORE = 4
+
+
+class Cluster(ExitStack):
+    """Connects to `scheduler`, or starts so many `workers`. The limits are each worker's."""
+
+    def __init__(
+        self,
+        scheduler: Any,
+        workers: int | None,
+        threads: int | None,
+        memory: int | None,
+        gpu_memory: int | None,
+    ) -> None:
+        super().__init__()
+        if not find_spec("distributed"):
+            raise InputError(f"Workers need Dask, which is missing ({install_command('dask')}).")
+        if (workers or 0) > MOST_WORKERS_A_CORE * host.cores():
+            raise InputError(f"workers is {workers}, for {host.cores()} cores. Give fewer.")
+        self.workers, self.threads = workers, threads
+        self.memory, self.gpu_memory = memory, gpu_memory
+        self.gpu: Any = None  # this process's, once the command has chosen it
+        if workers is None:
+            self.client = self._connect(scheduler)
+
+    @cached_property
+    def client(self) -> Any:
+        """Local workers start when there is work, by which time the backend is known."""
+        assert self.workers is not None
+        if self.gpu:
+            self.workers = min(self.workers, gpu_count())
+        self.threads = self.threads or max(1, host.cores() // self.workers)
+        return self._connect(self.enter_context(_local_cluster(self.workers, bool(self.gpu))))
+
+    def _connect(self, scheduler: Any) -> Any:
+        from distributed import Client
+
+        if isinstance(scheduler, Client):
+            if scheduler.status != "running":
+                raise InputError("The Dask client is closed. Give one that is connected.")
+            return scheduler
+        try:
+            client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {scheduler} ({error}). Give the address that "
+                "`dask scheduler` prints, such as tcp://node1:8786."
+            ) from error
+        self.callback(client.close)
+        return client
+
+    def size(self) -> int:
+        """The number of workers, once there is one."""
+        if not self.client.nthreads() and self.workers is None:
+            log.info("Waiting for a Dask worker.")
+            try:
+                self.client.wait_for_workers(1, timeout=WORKER_SECONDS)
+            except TimeoutError as error:
+                raise InputError(
+                    f"No worker joined the Dask scheduler in {WORKER_SECONDS} s. Start some."
+                ) from error
+        return self.workers or len(self.client.nthreads())
+
+    def map(self, job: Callable, pieces: list, costs: Sequence[float] | None) -> Iterator:
+        """See `spread`."""
+        from distributed import KilledWorker
+
+        from gpurep.backend import worker
+
+        self.size()
+        key = f"gpurep-{uuid4().hex}"
+        orders = worker.Orders(key, self.threads, self.memory, self.gpu_memory)
+        if self.gpu:
+            self.gpu.release_unused()  # a worker may share the card
+        with warnings.catch_warnings():
+            # Unlike scattered data, a task's arguments outlive the worker that held them.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            shared = self.client.submit(bytes, worker.packed(job), key=key)
+        order = sorted(range(len(pieces)), key=lambda i: 0 if costs is None else -costs[i])
+        futures = {
+            i: self.client.submit(
+                worker.work, orders, shared, worker.packed(pieces[i]), key=(key, i), priority=-rank
+            )
+            for rank, i in enumerate(order)
+        }
+        try:
+            for i in range(len(pieces)):
+                yield futures.pop(i).result()
+        except KilledWorker as error:
+            raise InputError(
+                "One piece of the work killed several Dask workers in turn, most likely for lack "
+                "of memory. Give the workers more, or lower --memory."
+            ) from error
+        finally:
+            if self.client.status == "running":
+                self.client.cancel([shared, *futures.values()])
+                with suppress(OSError):
+                    self.client.run(worker.forget, key, on_error="ignore")
+
+
+def _local_cluster(workers: int, on_gpus: bool) -> Any:
+    options = {
+        "n_workers": workers,
+        "threads_per_worker": 1,  # gpurep's own threads do the work
+        "memory_limit": 0,  # gpurep keeps to its budget; Dask would pause a worker near it
+        "host": LOOPBACK,
+        # Dask serves HTTP on every interface unless told otherwise, even with no dashboard.
+        "dashboard_address": f"{LOOPBACK}:0",
+        "worker_dashboard_address": f"{LOOPBACK}:0",
+        "scheduler_kwargs": {"dashboard": False},
+        "silence_logs": logging.CRITICAL,
+    }
+    if on_gpus:
+        if not find_spec("dask_cuda"):
+            raise InputError(f"A worker a GPU needs dask-cuda ({install_command('dask')}).")
+        from dask_cuda import LocalCUDACluster
+
+        log.info("Starting %d Dask workers, one a GPU.", workers)
+        return LocalCUDACluster(**options)
+    from distributed import LocalCluster
+
+    log.info("Starting %d Dask workers.", workers)
+    return LocalCluster(**options)
