@@ -18,9 +18,10 @@ from gpurep.explain.kmers import enriched_kmers
 from gpurep.explain.sets import enriched_sets
 from gpurep.explain.stability import ranked, usage
 from gpurep.features import Repertoires
-from gpurep.io.output import write_json, write_table
+from gpurep.io.output import AnyPath, write_json, write_table
 from gpurep.learn.classifying import CONFOUNDED
 from gpurep.learn.counts import check_count
+from gpurep.learn.result import TEXT, read_results
 from gpurep.motifs.junctions import KnownJunctions
 from gpurep.progress import stage
 from gpurep_kernels.device import Device
@@ -28,6 +29,10 @@ from gpurep_kernels.device import Device
 BAGS = ("clusters", "repertoires")
 TOP_CLUSTERS = 6, 30  # the fewest and most whose members and carriers are listed
 MOST_PERMUTATIONS = 100_000
+MORE_TEXT = (
+    *("direction", "attribute", "value", "set", "alphabet", "kmer", "residue", "factor"),
+    *("junction_aa", "class", "known_junction"),
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,6 +63,18 @@ class Explanation:
 
     def __repr__(self) -> str:
         return f"Explanation({self.summary['stable_features']:,} stable features)"
+
+    @classmethod
+    def read(cls, folder: AnyPath) -> "Explanation":
+        """What `write` wrote."""
+        names = [field.name for field in fields(cls)[1:]]
+        summary, tables = read_results(folder, names, TEXT + MORE_TEXT, "explain")
+        if "known_junction" in (clusters := tables["clusters"]):
+            clusters["known_junction"] = (
+                clusters["known_junction"].astype("string").replace("", None)
+            )
+            clusters["mismatches"] = clusters["mismatches"].astype("Int64")
+        return cls(summary, **tables)
 
     def write(self, folder: Path) -> None:
         write_json(self.summary, folder / "summary.json")

@@ -8,15 +8,10 @@ from typing import Any
 import pandas as pd
 
 from gpurep.errors import InputError
-from gpurep.io.output import PROVENANCE, AnyPath, read_table, recorded_paths
+from gpurep.io.output import PROVENANCE, AnyPath, recorded_paths
 from gpurep.learn import Classification, Model
-from gpurep.learn.result import MODEL_FILE, TABLES
+from gpurep.learn.result import MODEL_FILE, TABLES, altered
 from gpurep.store import Filters, Store, open_store
-
-TEXT = (
-    *("sample", "subject", "label", "predicted", "feature", "representation", "chain"),
-    *("v_gene", "j_gene", "consensus"),
-)
 
 
 @dataclass(frozen=True)
@@ -36,34 +31,29 @@ class Findings:
     @classmethod
     def of(cls, result: Classification | AnyPath, store: Store | AnyPath | None) -> "Findings":
         if not isinstance(result, Classification):
-            return cls._read(classify_folder(result), store)
+            folder = classify_folder(result)
+            result, store = Classification.read(folder), _recorded_store(folder, store)
         if store is None:
             raise InputError("Give the store that was classified: explain(result, store=...).")
         tables = {name: getattr(result, name) for name in TABLES}
         return cls(_used(open_store(store), result.samples), result.summary, result.model, **tables)
 
-    @classmethod
-    def _read(cls, folder: Path, store: Store | AnyPath | None) -> "Findings":
-        model = Model.load(folder / MODEL_FILE)
-        try:
-            source = json.loads((folder / PROVENANCE).read_bytes())["inputs"][0]
-            summary = json.loads((folder / "summary.json").read_bytes())
-            tables = {name: read_table(folder / f"{name}.tsv", TEXT) for name in TABLES}
-        except (OSError, ValueError, KeyError) as error:
-            raise InputError(
-                f"{folder} is not as `classify` wrote it ({error}). Run `classify` again."
-            ) from error
-        places = [store] if store else [p for p in recorded_paths(folder, source) if p.is_file()]
-        if not places:
-            raise InputError(f"The store {source['path']} is gone. Name it with --store.")
-        for place in places:
-            if (found := Store(place)).checksum == source["checksum"]:
-                used = _used(found.select(Filters(**source["filters"])), tables["samples"])
-                return cls(used, summary, model, **tables)
-        raise InputError(
-            f"{found.path} does not hold the reads that {folder} was made from. Name that store "
-            "with --store, or run `classify` again."
-        )
+
+def _recorded_store(folder: Path, store: Store | AnyPath | None) -> Store:
+    try:
+        source = json.loads((folder / PROVENANCE).read_bytes())["inputs"][0]
+    except (OSError, ValueError, KeyError) as error:
+        raise altered(folder, "classify", error) from error
+    places = [store] if store else [p for p in recorded_paths(folder, source) if p.is_file()]
+    if not places:
+        raise InputError(f"The store {source['path']} is gone. Name it with --store.")
+    for place in places:
+        if (found := Store(place)).checksum == source["checksum"]:
+            return found.select(Filters(**source["filters"]))
+    raise InputError(
+        f"{found.path} does not hold the reads that {folder} was made from. Name that store "
+        "with --store, or run `classify` again."
+    )
 
 
 def classify_folder(path: AnyPath) -> Path:

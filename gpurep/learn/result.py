@@ -1,6 +1,7 @@
 """What `classify` found, and its folder."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +10,18 @@ from typing import Any
 import pandas as pd
 from scipy import sparse
 
-from gpurep.io.output import output_folder, write_json, write_table
+from gpurep.errors import InputError
+from gpurep.io.output import AnyPath, output_folder, read_table, write_json, write_table
 from gpurep.learn.model import Model
 
 MODEL_FILE = "model.h5"
 EXPLAIN_FOLDER = "explain"  # where `explain` writes by default, beside the model
 TABLES = ("holdouts", "scores", "samples", "features", "representations", "permutations")
-FEATURES_AT_ONCE = 5000
+TEXT = (
+    *("sample", "subject", "label", "predicted", "feature", "representation", "chain"),
+    *("v_gene", "j_gene", "consensus"),
+)
+CELLS_AT_ONCE = 500_000  # of the matrix
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class Classification:
     holdouts, scores, samples
         One row for each holdout, each held-out sample of each holdout, and each sample.
     features, matrix
-        One row for each feature, and the values as samples x features.
+        One row for each feature, and the values as samples x features (None after `read`).
     representations
         How each representation and chain does by itself.
     permutations
@@ -45,11 +51,18 @@ class Classification:
     features: pd.DataFrame
     representations: pd.DataFrame
     permutations: pd.DataFrame
-    matrix: sparse.csr_array
+    matrix: sparse.csr_array | None
     model: Model
 
     def __repr__(self) -> str:
         return f"Classification(auc={self.summary['auc']:.3f}, p_value={self.summary['p_value']})"
+
+    @classmethod
+    def read(cls, folder: AnyPath) -> "Classification":
+        """What `write` wrote, but for the matrix."""
+        model = Model.load(Path(folder, MODEL_FILE))
+        summary, tables = read_results(folder, TABLES, TEXT, "classify")
+        return cls(summary, **tables, matrix=None, model=model)
 
     def write(self, folder: Path, *, matrix: bool = False) -> None:
         """Write the files into an existing folder; `matrix` adds `matrix.tsv.gz`."""
@@ -62,12 +75,28 @@ class Classification:
 
     def _matrix_rows(self) -> Iterator[pd.DataFrame]:
         names = self.features[["feature", "representation", "chain"]]
-        by_feature = sparse.csr_array(self.matrix.T)
-        for first in range(0, len(names), FEATURES_AT_ONCE):
-            rows = slice(first, first + FEATURES_AT_ONCE)
+        by_feature = sparse.csc_array(self.matrix).T
+        size = max(1, CELLS_AT_ONCE // len(self.samples))
+        for first in range(0, len(names), size):
+            rows = slice(first, first + size)
             values = pd.DataFrame(by_feature[rows].toarray(), names.index[rows])
             values.columns = "sample " + self.samples["sample"]
             yield pd.concat([names[rows], values], axis=1)
+
+
+def read_results(
+    folder: AnyPath, names: Iterable[str], text: Collection[str], command: str
+) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+    """The summary and tables that `command` wrote. The columns in `text` stay text."""
+    try:
+        summary = json.loads(Path(folder, "summary.json").read_bytes())
+        return summary, {name: read_table(Path(folder, f"{name}.tsv"), text) for name in names}
+    except (OSError, ValueError) as error:
+        raise altered(folder, command, error) from error
+
+
+def altered(folder: AnyPath, command: str, error: Exception) -> InputError:
+    return InputError(f"{folder} is not as `{command}` wrote it ({error}). Run `{command}` again.")
 
 
 def discard_explanation(folder: Path) -> None:

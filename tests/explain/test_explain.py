@@ -95,6 +95,19 @@ def test_a_folder_gives_what_its_result_gives_on_any_threads(classified):
         pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name), check_dtype=False)
 
 
+def test_results_are_read_back_as_they_were_written(classified, tmp_path):
+    folder, truth, result = classified
+    (tmp_path / "known.txt").write_text(truth["clusters"][0]["junction_aa"])
+    told = gpurep.explain(folder / "out", known=tmp_path / "known.txt")
+    told.write(tmp_path)
+    for fresh, place in ((told, tmp_path), (result, folder / "out")):
+        again = type(fresh).read(place)
+        assert again.summary == fresh.summary
+        for name, table in vars(fresh).items():
+            if isinstance(table, pd.DataFrame):
+                pd.testing.assert_frame_equal(getattr(again, name), table, check_dtype=False)
+
+
 @pytest.mark.skipif(SIMULATED, reason="there is no GPU")
 @pytest.mark.parametrize("bags", ["clusters", "repertoires"])
 def test_a_gpu_gives_the_cpus_explanation(classified, cpu, gpu, bags):
