@@ -16,7 +16,7 @@ from gpurep.progress import log
 from gpurep.store.columns import READ_COLUMNS, SCHEMA, ColumnReader, Ranges
 from gpurep.store.filters import Filters
 from gpurep.store.hdf5 import open_versioned
-from gpurep.store.layout import KIND, VERSION, Header
+from gpurep.store.layout import KIND, VERSION, Header, Stratum
 
 SMALL_LOT, LARGE_LOT = 1024, 65_536  # rows read at once by `take`, which skips unwanted lots
 
@@ -101,6 +101,13 @@ class Store:
                 report("Samples left out (%s): %s", reason, listed(names, 50))
         return everything[left_out.eq("")].reset_index(drop=True)
 
+    def strata(self) -> list[Stratum]:
+        """Those that pass the filters; their `sample` is a row number of `samples`."""
+        kept = self.census["left_out"].eq("").to_numpy()
+        numbers = (kept.cumsum() - 1).tolist()
+        strata = self._strata(self.filters)
+        return [each._replace(sample=numbers[each.sample]) for each in strata if kept[each.sample]]
+
     def batches(self, columns: Sequence[str], rows: int = 1_000_000) -> Iterator[pa.RecordBatch]:
         """Yield the reads in the order of `samples`.
 
@@ -119,7 +126,11 @@ class Store:
         return self._batches(columns, SMALL_LOT if is_sparse else LARGE_LOT, rows)
 
     def _batches(
-        self, columns: Sequence[str], rows: int, wanted: np.ndarray | None
+        self,
+        columns: Sequence[str],
+        rows: int,
+        wanted: np.ndarray | None,
+        samples: np.ndarray | slice = slice(None),
     ) -> Iterator[pa.RecordBatch]:
         if unknown := [name for name in columns if name not in READ_COLUMNS]:
             raise InputError(
@@ -128,9 +139,9 @@ class Store:
         if rows < 1:
             raise InputError(f"rows is {rows}; give 1 or more.")
         schema = pa.schema([SCHEMA.field(name) for name in columns])
-        kept_edges = np.cumsum([0, *self.samples["rows"]])
-        stored_edges = np.cumsum([0, *self._totals(Filters())[:, 0]])
-        chosen = np.flatnonzero(self.census["left_out"].eq(""))
+        kept_edges = np.append(0, self.samples["rows"].to_numpy()[samples].cumsum())
+        stored_edges = self._stored_edges
+        chosen = np.flatnonzero(self.census["left_out"].eq(""))[samples]
         numbers, done = np.arange(len(chosen), dtype=np.int32), 0
         with open_versioned(self.path, KIND, VERSION) as file:
             if file.attrs["checksum"].decode() != self.checksum:
@@ -156,15 +167,29 @@ class Store:
                 batch = pa.record_batch(arrays, schema=schema)
                 yield batch if some is None else batch.take(some - first)
 
-    def read(self, columns: Sequence[str]) -> pa.Table:
-        """Return all that `batches` yields as one table, with one chunk a column."""
-        return pa.Table.from_batches(list(self.batches(columns, rows=1 << 62)))
+    def read(self, columns: Sequence[str], samples: np.ndarray | slice = slice(None)) -> pa.Table:
+        """Return all that `batches` yields as one table, with one chunk a column.
+
+        Parameters
+        ----------
+        samples
+            Only these ascending row numbers of `samples`, which ``sample`` then counts from 0.
+        """
+        return pa.Table.from_batches(list(self._batches(columns, 1 << 62, None, samples)))
+
+    @cached_property
+    def _stored_edges(self) -> np.ndarray:
+        return np.append(0, self._totals(Filters())[:, 0].cumsum())
+
+    def _strata(self, filters: Filters) -> Iterator[Stratum]:
+        for stratum in self.header.strata:
+            if filters.keeps_locus(stratum.locus) and filters.keeps_isotype(stratum.isotype):
+                yield stratum
 
     def _totals(self, filters: Filters) -> np.ndarray:
         totals = np.zeros((len(self.header.samples), 2), np.int64)
-        for stratum in self.header.strata:
-            if filters.keeps_locus(stratum.locus) and filters.keeps_isotype(stratum.isotype):
-                totals[stratum.sample] += stratum.rows, stratum.reads
+        for stratum in self._strata(filters):
+            totals[stratum.sample] += stratum.rows, stratum.reads
         return totals
 
     def _row_mask(self, reader: ColumnReader, ranges: Ranges) -> pa.BooleanArray | None:

@@ -7,8 +7,14 @@ order for any number of lanes. Each function ends at a barrier.
 import numpy as np
 from numba.extending import register_jitable
 
+from gpurep_kernels.device import Device
 from gpurep_kernels.kernel import Array
 from gpurep_kernels.primitives import barrier
+
+
+def workspace_bytes(device: Device) -> int:
+    """What the teams of one launch may take."""
+    return min(1 << 32, device.spare_memory() // 2)
 
 
 @register_jitable(forceinline=True)

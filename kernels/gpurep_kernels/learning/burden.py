@@ -15,7 +15,13 @@ from scipy.special import gammaln, xlog1py, xlogy
 
 from gpurep_kernels.device import Device
 from gpurep_kernels.kernel import Array, team_kernel
-from gpurep_kernels.learning.columns import Columns, count_carriers
+from gpurep_kernels.learning.columns import (
+    SLICE,
+    Columns,
+    count_carriers,
+    fit_and_slice,
+    slice_count,
+)
 from gpurep_kernels.primitives import atomic_add, barrier
 
 LANES = 64
@@ -68,9 +74,21 @@ def _weight(odds: Array, rivals: Array, cases: int, controls: int, least: int) -
     return 1.0 / (math.copysign(1.0, against) + against)
 
 
-@team_kernel(LANES)
+@team_kernel(1024)
+def _count_rivals(
+    fit: int, team: int, lane: int, lanes: int, shared: Array, evidence: Evidence, rivals: Array
+) -> None:
+    cases, controls, own = evidence.cases[fit], evidence.controls[fit], rivals[fit]
+    for j in range(lane, len(cases), lanes):
+        if lanes == 1:
+            own[cases[j] + controls[j]] += 1
+        else:
+            atomic_add(own, cases[j] + controls[j], 1)
+
+
+@team_kernel(LANES, team_bytes=1 << 20)
 def _score(
-    fit: int,
+    index: int,
     team: int,
     lane: int,
     lanes: int,
@@ -84,14 +102,12 @@ def _score(
     scores: Array,
     weights: Array,
 ) -> None:
+    fit, first, last = fit_and_slice(index, len(scores) // len(all_roles), evidence.cases.shape[1])
     roles, rivals, own = all_roles[fit], all_rivals[fit], partial[team * lanes + lane]
     cases, controls, tables = evidence.cases[fit], evidence.controls[fit], evidence.table_of[fit]
-    for j in range(lane, len(cases), lanes):
-        atomic_add(rivals, cases[j] + controls[j], 1)
     for sample in range(len(roles)):
         own[0, sample] = own[1, sample] = 0.0
-    barrier()
-    for j in range(lane, len(cases), lanes):
+    for j in range(first + lane, last, lanes):
         if len(weights):
             whole = evidence.odds[tables[len(roles)]]
             weights[fit, j] = _weight(whole, rivals, cases[j], controls[j], least)
@@ -115,7 +131,7 @@ def _score(
             total = 0.0
             for other in range(lanes):
                 total += partial[team * lanes + other, side, sample]
-            scores[fit, side, sample] = total
+            scores[index, side, sample] = total
 
 
 def burden_scores(
@@ -159,8 +175,10 @@ def burden_scores(
         device.put(table_of.reshape(fits, -1)),
     )
     rivals = xp.zeros((fits, samples + 1), np.int32)
-    partial = xp.empty((device.teams(_score, fits) * LANES, 2, samples))
-    scores, weights = xp.empty((fits, 2, samples)), xp.empty((fits if describe else 0, width))
+    device.launch(_count_rivals, fits, evidence, rivals)
+    count = fits * slice_count(width, SLICE)
+    partial = xp.empty((device.teams(_score, count) * LANES, 2, samples))
+    scores, weights = xp.empty((count, 2, samples)), xp.empty((fits if describe else 0, width))
     arguments = columns, on_device, evidence, least, rivals, partial, scores, weights
-    device.launch(_score, fits, *arguments)
-    return device.get(scores), device.get(weights)
+    device.launch(_score, count, *arguments)
+    return device.get(scores.reshape(fits, -1, 2, samples).sum(axis=1)), device.get(weights)

@@ -13,10 +13,12 @@ from numba.extending import register_jitable
 from gpurep_kernels.device import Device
 from gpurep_kernels.kernel import Array, team_kernel
 from gpurep_kernels.learning.algebra import share
+from gpurep_kernels.learning.columns import fit_and_slice, slice_count
 from gpurep_kernels.primitives import barrier
 
 LANES = 128
 POWERS = (1, 3, 7)
+SLICE = 1 << 12  # features; scores are sums over them, so teams can share a fit
 
 
 class Cohort(NamedTuple):
@@ -29,16 +31,18 @@ class Cohort(NamedTuple):
 
 
 @register_jitable(forceinline=True)
-def _describe(lane: int, lanes: int, cohort: Cohort, roles: Array, own: Array) -> tuple[int, int]:
+def _describe(
+    lane: int, lanes: int, cohort: Cohort, first: int, stop: int, roles: Array, own: Array
+) -> tuple[int, int]:
     """Fill in means, reciprocal deviations and the cases' summed z-scores; count the classes."""
-    x, width = cohort.x, cohort.x.shape[1]
+    x, width = cohort.x, stop - first
     means, scales, sums, carriers, last = own[0], own[1], own[2], own[3], own[4]
     for j in share(lane, lanes, width):
         means[j] = scales[j] = sums[j] = carriers[j] = last[j] = 0.0
     cases = total = 0
     for subject in range(len(cohort.starts) - 1):
         for place in range(cohort.starts[subject], cohort.starts[subject + 1]):
-            role, row = int(roles[cohort.members[place]]), x[cohort.members[place]]
+            role, row = int(roles[cohort.members[place]]), x[cohort.members[place]][first:stop]
             if role < 0:
                 continue
             cases, total = cases + role, total + 1
@@ -75,7 +79,7 @@ def _weigh(lane: int, lanes: int, row: Array, own: Array, statistics: Array) -> 
 
 @team_kernel(LANES, shared_size=3 * LANES, shared_dtype=np.float64)
 def _score(
-    fit: int,
+    index: int,
     team: int,
     lane: int,
     lanes: int,
@@ -86,8 +90,9 @@ def _score(
     scores: Array,
     described: Array,
 ) -> None:
-    roles, own, width = all_roles[fit], workspace[team], cohort.x.shape[1]
-    cases, controls = _describe(lane, lanes, cohort, roles, own)
+    fit, first, stop = fit_and_slice(index, len(scores) // len(all_roles), cohort.x.shape[1])
+    roles, own, width = all_roles[fit], workspace[team], stop - first
+    cases, controls = _describe(lane, lanes, cohort, first, stop, roles, own)
     means, scales, sums, statistics = own[0], own[1], own[2], own[3]
     for subject in range(len(cohort.starts) - 1):
         members = cohort.members[cohort.starts[subject] : cohort.starts[subject + 1]]
@@ -102,31 +107,32 @@ def _score(
             statistics[j] = sums[j] * (per_case + per_control)
         for sample in members:
             if roles[sample] >= 0:
-                factor, row = -per_case if roles[sample] else per_control, cohort.x[sample]
+                factor = -per_case if roles[sample] else per_control
+                row = cohort.x[sample][first:stop]
                 for j in share(lane, lanes, width):
                     statistics[j] += factor * (np.float64(row[j]) - means[j]) * scales[j]
         for sample in members:
-            parts = _weigh(lane, lanes, cohort.x[sample], own, statistics)
+            parts = _weigh(lane, lanes, cohort.x[sample][first:stop], own, statistics)
             shared[3 * lane], shared[3 * lane + 1], shared[3 * lane + 2] = parts
             barrier()
             for power in range(lane, 3, lanes):
                 total = 0.0
                 for other in range(lanes):
                     total += shared[3 * other + power]
-                scores[fit, power, sample] = total
+                scores[index, power, sample] = total
             barrier()
         # Leaving the subject out also moves the mean that its samples are measured from.
         for power in range(lane, 3, lanes):
             total = 0.0
             for sample in members:
-                total += scores[fit, power, sample] if roles[sample] >= 0 else 0.0
+                total += scores[index, power, sample] if roles[sample] >= 0 else 0.0
             for sample in members:
-                scores[fit, power, sample] += total / others
+                scores[index, power, sample] += total / others
     if len(described):
         unit = math.sqrt((cases + controls) / (cases * controls))
-        for j in share(lane, lanes, width):
-            described[fit, 0, j], described[fit, 1, j] = means[j], scales[j]
-            described[fit, 2, j] = sums[j] * unit
+        for j in range(lane, width, lanes):
+            described[fit, 0, first + j], described[fit, 1, first + j] = means[j], scales[j]
+            described[fit, 2, first + j] = sums[j] * unit
 
 
 def contrast_scores(
@@ -140,8 +146,10 @@ def contrast_scores(
     deviation (0 if unused) and z statistic over all training samples, as fits x 3 x features.
     """
     xp, (fits, samples), width = device.xp, roles.shape, cohort.x.shape[1]
-    workspace = xp.empty((device.teams(_score, fits), 5, width))
-    scores = xp.empty((fits, len(POWERS), samples))
+    count = fits * slice_count(width, SLICE)
+    workspace = xp.empty((device.teams(_score, count), 5, min(width, SLICE)))
+    scores = xp.empty((count, len(POWERS), samples))
     described = xp.empty((fits if describe else 0, 3, width))
-    device.launch(_score, fits, cohort, device.put(roles), workspace, scores, described)
-    return device.get(scores), device.get(described)
+    device.launch(_score, count, cohort, device.put(roles), workspace, scores, described)
+    summed = scores.reshape(fits, -1, len(POWERS), samples).sum(axis=1)
+    return device.get(summed), device.get(described)

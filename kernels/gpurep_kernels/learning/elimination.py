@@ -11,13 +11,13 @@ from numba.extending import register_jitable
 
 from gpurep_kernels.device import Device
 from gpurep_kernels.kernel import Array, team_kernel
-from gpurep_kernels.learning.algebra import combine_rows, share
+from gpurep_kernels.learning.algebra import combine_rows, share, workspace_bytes
 from gpurep_kernels.learning.columns import Columns
 from gpurep_kernels.learning.logistic import Dual, add_feature, drop_feature, solve
 from gpurep_kernels.primitives import barrier
 
 LANES = 128
-WORKSPACE_BYTES = 1 << 32
+
 TIE = 1e-9  # weights this close are equal, whatever a device's rounding; the first is dropped
 
 
@@ -195,7 +195,7 @@ def eliminate(
         xp.empty(fits, np.bool_),
         xp.zeros((fits, width + 1 if trace else 0, samples), np.bool_),
     )
-    step = max(1, WORKSPACE_BYTES // (8 * samples * (width + 2 * samples)))
+    step = max(1, workspace_bytes(device) // (8 * samples * (width + 2 * samples)))
     teams = device.teams(_eliminate, min(step, fits))
     work = Workspace(
         xp.empty((teams, samples, width)),

@@ -11,12 +11,12 @@ from numba.extending import register_jitable
 
 from gpurep_kernels.device import Device
 from gpurep_kernels.kernel import Array, team_kernel
+from gpurep_kernels.learning.algebra import workspace_bytes
 from gpurep_kernels.learning.columns import Columns
 from gpurep_kernels.primitives import atomic_add, mix
 
 LANES = 128
 ONE_TREE = 1 << 30  # the importances of a tree add up to this
-WORKSPACE_BYTES = 1 << 31
 LOW = 0xFFFFFFFF
 
 
@@ -192,7 +192,7 @@ def importances(
         trees,
     )
     result = xp.zeros((fits, features), np.int64)
-    step = max(1, WORKSPACE_BYTES // (LANES * 3 * samples * 8))
+    step = max(1, workspace_bytes(device) // (LANES * 3 * samples * 8))
     teams = device.teams(_grow, min(step, seeds.size))
     workspace = xp.empty((teams * LANES, 3, samples), np.int64)
     for first in range(0, seeds.size, step):

@@ -27,6 +27,8 @@ def _count(
     k, base, trim = shape
     own = counts[sample]
     for row in range(edges[sample] + lane, edges[sample + 1], lanes):
+        if weights[row] == 0:
+            continue
         for start in range(
             sequences.offsets[row] + trim, sequences.offsets[row + 1] - trim - k + 1
         ):
