@@ -2,9 +2,10 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -12,6 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 log = logging.getLogger("gpurep")
 
 Advance = Callable[[float], None]
+Lot = TypeVar("Lot", bound=Sized)
 SECONDS_BETWEEN_LINES = 10
 _bars: ContextVar[Progress | None] = ContextVar("bars", default=None)
 
@@ -28,6 +30,14 @@ def stage(name: str, total: float) -> Iterator[Advance]:
         yield lambda amount: bars.advance(task, amount)
     finally:
         bars.remove_task(task)
+
+
+def tracked(name: str, total: float, lots: Iterable[Lot]) -> Iterator[Lot]:
+    """Yield `lots` as a `stage`, in which each counts for its length."""
+    with stage(name, total) as advance:
+        for lot in lots:
+            yield lot
+            advance(len(lot))
 
 
 def _line_logger(name: str, total: float) -> Advance:

@@ -11,7 +11,7 @@ from gpurep.backend.limits import (
     spare_memory,
     with_limits,
 )
-from gpurep.backend.spreading import spread, worker_count
+from gpurep.backend.spreading import spread, spread_unordered, worker_count
 
 __all__ = [
     "Backend",
@@ -22,6 +22,7 @@ __all__ = [
     "rows_at_once",
     "spare_memory",
     "spread",
+    "spread_unordered",
     "with_limits",
     "worker_count",
 ]

@@ -6,18 +6,21 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from importlib.util import find_spec
+from itertools import islice
 from typing import Any
 from uuid import uuid4
 
 from gpurep.backend import host
 from gpurep.backend.choice import gpu_count
 from gpurep.backend.installing import install_command
+from gpurep.backend.limits import DEFAULT_SHARE
 from gpurep.errors import InputError
 from gpurep.progress import log
 
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS, WORKER_SECONDS = 10, 600  # a batch queue may be slow to start workers
 MOST_WORKERS_A_CORE = 4
+PIECES_A_WORKER = 2
 
 
 class Cluster(ExitStack):
@@ -80,9 +83,18 @@ class Cluster(ExitStack):
                 ) from error
         return self.workers or len(self.client.nthreads())
 
+    def least_memory(self) -> int | None:
+        """The budget of the smallest worker that Dask limits."""
+        self.size()
+        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
+        limits = [
+            int(DEFAULT_SHARE * each["memory_limit"]) for each in workers if each["memory_limit"]
+        ]
+        return min(limits, default=None)
+
     def map(self, job: Callable, pieces: list, costs: Sequence[float] | None) -> Iterator:
-        """See `spread`."""
-        from distributed import KilledWorker
+        """See `spread_unordered`."""
+        from distributed import KilledWorker, as_completed
 
         from gpurep.backend import worker
 
@@ -96,15 +108,27 @@ class Cluster(ExitStack):
             warnings.filterwarnings("ignore", "Sending large graph")
             shared = self.client.submit(bytes, worker.packed(job), key=key)
         order = sorted(range(len(pieces)), key=lambda i: 0 if costs is None else -costs[i])
-        futures = {
-            i: self.client.submit(
-                worker.work, orders, shared, worker.packed(pieces[i]), key=(key, i), priority=-rank
-            )
-            for rank, i in enumerate(order)
-        }
+        waiting = iter(enumerate(order))
+        running: dict[Any, int] = {}
+        finished = as_completed(loop=self.client.loop)
+
+        def top_up() -> None:
+            """Submit only a few pieces ahead, or results would pile up in the workers' memory."""
+            for rank, i in islice(waiting, max(0, PIECES_A_WORKER * self.size() - len(running))):
+                piece = worker.packed(pieces[i])
+                future = self.client.submit(
+                    worker.work, orders, shared, piece, key=f"{key}-{i}", priority=-rank
+                )
+                running[future] = i
+                finished.add(future)
+
         try:
-            for i in range(len(pieces)):
-                yield futures.pop(i).result()
+            top_up()
+            for future in finished:
+                index, result = running.pop(future), future.result()
+                future.release()
+                top_up()
+                yield index, result
         except KilledWorker as error:
             raise InputError(
                 "One piece of the work killed several Dask workers in turn, most likely for lack "
@@ -112,7 +136,7 @@ class Cluster(ExitStack):
             ) from error
         finally:
             if self.client.status == "running":
-                self.client.cancel([shared, *futures.values()])
+                self.client.cancel([shared, *running])
                 with suppress(OSError):
                     self.client.run(worker.forget, key, on_error="ignore")
 

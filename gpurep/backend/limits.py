@@ -91,6 +91,8 @@ def limits(
                 budget = (budget or outer.memory) // (workers + 1)
             cluster = Cluster(scheduler, workers, outer.threads, budget, outer.gpu_memory)
             changes["cluster"] = outer.cleanup.enter_context(cluster)
+            if scheduler is not None and (least := cluster.least_memory()):
+                budget = min(budget or outer.memory, least)  # work is cut to size in this process
         if budget is not None:
             # What the calling program holds already is its own affair.
             changes["memory"] = budget + max(0, host.resident_memory() - LIBRARY_BYTES)

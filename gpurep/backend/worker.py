@@ -3,6 +3,7 @@
 import io
 import pickle
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,7 +61,8 @@ def work(orders: Orders, job: bytes, piece: bytes) -> Any:
         if orders.job_key not in _latest_job:
             _latest_job.clear()
             _latest_job[orders.job_key] = _Unpacker(io.BytesIO(job)).load()
-        return _latest_job[orders.job_key](_Unpacker(io.BytesIO(piece)).load())
+        result = _latest_job[orders.job_key](_Unpacker(io.BytesIO(piece)).load())
+        return list(result) if isinstance(result, Iterator) else result
 
 
 def forget(job_key: str) -> None:

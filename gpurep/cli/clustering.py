@@ -42,7 +42,7 @@ def neighbors(
     ] = False,
     region: Region = RegionName.junction,
     max_pairs: Annotated[
-        int | None, typer.Option(min=1, help="Refuse if there are more.  [default: 50 million]")
+        int | None, typer.Option(min=1, help="Refuse more.  [default: 50 million, or 10 a row]")
     ] = None,
     backend: Backend = BackendName.auto,
     force: Force = False,
@@ -59,7 +59,7 @@ def neighbors(
         backend=backend,
     )
     things = "junctions" if ignore_genes else "clonotypes"
-    print(f"{len(found):,} pairs among {len(found.clonotype_table):,} {things}: {output}")
+    print(f"{len(found):,} pairs among {found.clonotype_count:,} {things}: {output}")
 
 
 @commands.command()
@@ -84,6 +84,5 @@ def cluster(
         force=force,
         backend=backend,
     )
-    print(
-        f"{len(found.cluster_table):,} clusters of {len(found.member_table):,} clonotypes: {output}"
-    )
+    clusters, members = found.cluster_pieces.rows, found.member_pieces.rows
+    print(f"{clusters:,} clusters of {members:,} clonotypes: {output}")

@@ -109,7 +109,7 @@ def doctor() -> None:
 def _print_study(study: "Study") -> None:
     samples = study.store.samples
     print(f"\n{len(samples):,} samples, {samples['reads'].sum():,} reads")
-    print(f"{len(study.clusters.cluster_table):,} clusters")
+    print(f"{study.clusters.cluster_pieces.rows:,} clusters")
     if study.classification:
         print(verdict(study.classification.summary))
     if study.explanation:

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from gpurep.errors import InputError
 from gpurep.io.arrays import codes, name_column, ragged, text_column
-from gpurep.store import Store
 from gpurep_kernels.device import Device
 from gpurep_kernels.distinct import distinct
 from gpurep_kernels.hamming import WORD_RESIDUES, Packed, Ragged, pack
@@ -123,10 +122,3 @@ class Clonotypes:
             junctions = Ragged(device.put(letters), device.put(places - places[0]))
             packed = pack(device, junctions, int(self.group_lengths[stop - 1]), trim)
             yield GroupBatch(int(offsets[0]), packed, offsets - offsets[0], lengths[first:stop])
-
-
-def load_clonotypes(store: Store, device: Device, ignore_genes: bool = False) -> Clonotypes:
-    """The clonotypes of all of a store's selected samples."""
-    if (rows := store.samples["rows"].sum()) > MAX_ROWS:
-        raise InputError(f"{store.path} has {rows:,} rows; select at most {MAX_ROWS:,}.")
-    return Clonotypes.from_reads(store.read(COLUMNS), device, ignore_genes)

@@ -1,21 +1,37 @@
 """The `cluster` command: a store's clusters as two tables."""
 
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from gpurep.backend import Backend, resolve, with_limits
-from gpurep.clustering.clonotypes import Clonotypes, load_clonotypes, region_trim
+from gpurep.clustering.clonotypes import Clonotypes, region_trim
 from gpurep.clustering.consensus import consensus, count_subjects, members_by_cluster
 from gpurep.clustering.linkage import check_threshold, link
+from gpurep.clustering.parts import Part, each_part, parts_of
 from gpurep.errors import InputError
-from gpurep.io.output import AnyPath, output_folder, write_provenance, write_table
+from gpurep.io.arrays import index_type, run_edges
+from gpurep.io.output import (
+    AnyPath,
+    output_folder,
+    read_table,
+    write_json,
+    write_provenance,
+    write_table,
+)
+from gpurep.io.shelf import Pieces, Shelf
 from gpurep.store import Store, open_store
 from gpurep_kernels.device import Device
 
+MEMBERS, CLUSTERS, SUMMARY = "members.tsv", "clusters.tsv", "summary.json"
 MOST_LABEL_COLUMNS = 12  # beyond this, labels are hardly classes
 CORE_SECONDS_A_ROW = 1e-6
 
@@ -24,11 +40,37 @@ CORE_SECONDS_A_ROW = 1e-6
 class Clusters:
     """Clusters, numbered from 0 with the most widely shared first.
 
-    `members` and `clusters` are frames; the same rows are in the two Arrow tables.
+    `members` and `clusters` are frames, and the same rows are in two Arrow tables. Until one is
+    asked for, a large result waits on disk; its `Pieces` give it a little at a time.
     """
 
-    member_table: pa.Table
-    cluster_table: pa.Table
+    member_pieces: Pieces
+    cluster_pieces: Pieces
+
+    @classmethod
+    def read(cls, folder: Path) -> "Clusters":
+        """What `cluster` wrote in a folder."""
+        sizes = json.loads((folder / SUMMARY).read_text(encoding="utf-8"))
+        return cls(
+            Pieces(sizes["clonotypes"], partial(_read_pieces, folder / MEMBERS)),
+            Pieces(sizes["clusters"], partial(_read_pieces, folder / CLUSTERS)),
+        )
+
+    def write(self, folder: Path) -> None:
+        write_table(self.member_pieces, folder / MEMBERS)
+        write_table(self.cluster_pieces, folder / CLUSTERS)
+        write_json(
+            {"clusters": self.cluster_pieces.rows, "clonotypes": self.member_pieces.rows},
+            folder / SUMMARY,
+        )
+
+    @cached_property
+    def member_table(self) -> pa.Table:
+        return self.member_pieces.whole()
+
+    @cached_property
+    def cluster_table(self) -> pa.Table:
+        return self.cluster_pieces.whole()
 
     @cached_property
     def members(self) -> pd.DataFrame:
@@ -41,7 +83,7 @@ class Clusters:
         return self.cluster_table.to_pandas()
 
     def __repr__(self) -> str:
-        return f"Clusters({len(self.cluster_table):,} of {len(self.member_table):,} clonotypes)"
+        return f"Clusters({self.cluster_pieces.rows:,} of {self.member_pieces.rows:,} clonotypes)"
 
 
 @with_limits
@@ -78,15 +120,66 @@ def cluster(
     with output_folder(output, force=force, inputs=[store]) as folder:
         cost = CORE_SECONDS_A_ROW * store.samples["rows"].sum() * (1 + 2 * threshold)
         device = resolve(backend, core_seconds=cost)
-        clonotypes = load_clonotypes(store, device)
-        labels = link(clonotypes, threshold, device, region)
-        result = _describe(clonotypes, labels, store.samples, min_subjects, device)
+        settings: dict = {"threshold": threshold, "min_subjects": min_subjects, "region": region}
+        parts, shelf = parts_of(store, device), Shelf(folder)
+        job = partial(_cluster_part, store, device, **settings)
+        shelved = {}
+        for index, tables in each_part("Clustering", job, parts):
+            shelved[index] = _by_subjects(shelf, *tables)
+            del tables  # or they would stay in memory while the next part is clustered
+        result = _merged([run for index in sorted(shelved) for run in shelved[index]])
         if folder:
-            write_table(result.member_table, folder / "members.tsv")
-            write_table(result.cluster_table, folder / "clusters.tsv")
-            settings = {"threshold": threshold, "min_subjects": min_subjects, "region": region}
+            result.write(folder)
             write_provenance(folder, "cluster", settings, [store])
     return result
+
+
+def _cluster_part(
+    store: Store, device: Device, part: Part, *, threshold: float, min_subjects: int, region: str
+) -> tuple[pa.Table, pa.Table]:
+    clonotypes = Clonotypes.from_reads(part.reads_of(store), device)
+    labels = link(clonotypes, threshold, device, region)
+    return _describe(clonotypes, labels, store.samples, min_subjects, device)
+
+
+class _Run(NamedTuple):
+    """One part's clusters that occur in so many subjects, numbered there from `first_id`."""
+
+    subjects: int
+    first_id: int
+    members: Pieces
+    clusters: Pieces
+
+
+def _by_subjects(shelf: Shelf, members: pa.Table, clusters: pa.Table) -> list[_Run]:
+    subjects = clusters["subjects"].to_numpy()
+    edges = run_edges(subjects) if len(subjects) else np.zeros(2, int)
+    member_edges = members["cluster_id"].to_numpy().searchsorted(edges.astype(np.int32))
+    counts = subjects[edges[:-1]].tolist() if len(subjects) else [0]
+    pieces = shelf.put(members, member_edges), shelf.put(clusters, edges)
+    return list(map(_Run, counts, edges.tolist(), *pieces))
+
+
+def _merged(runs: list[_Run]) -> Clusters:
+    runs = sorted(runs, key=lambda run: -run.subjects)
+    firsts = list(accumulate((run.clusters.rows for run in runs), initial=0))
+    members, clusters = [], []
+    for run, first in zip(runs, firsts, strict=False):
+        renumber = partial(_renumbered, first - run.first_id, index_type(firsts[-1]))
+        members.append(run.members.changed(renumber))
+        clusters.append(run.clusters.changed(renumber))
+    return Clusters(Pieces.joined(members), Pieces.joined(clusters))
+
+
+def _renumbered(shift: int, kind: type, table: pa.Table) -> pa.Table:
+    ids = table["cluster_id"].to_numpy().astype(kind) + shift
+    return table.set_column(table.column_names.index("cluster_id"), "cluster_id", [ids])
+
+
+def _read_pieces(path: Path) -> Iterator[pa.Table]:
+    text = ["v_gene", "j_gene", "junction_aa", "consensus"]
+    frame = read_table(path, text).astype(dict.fromkeys(text[:2], "category"))
+    yield pa.Table.from_pandas(frame, preserve_index=False)
 
 
 def _describe(
@@ -95,7 +188,7 @@ def _describe(
     samples: pd.DataFrame,
     min_subjects: int,
     device: Device,
-) -> Clusters:
+) -> tuple[pa.Table, pa.Table]:
     count = int(labels.max()) + 1
     read_clusters = labels[clonotypes.of_read]
     read_subjects = pd.factorize(samples["subject"])[0].astype(np.int32)[clonotypes.read_samples]
@@ -124,4 +217,4 @@ def _describe(
         within = count_subjects(read_clusters[inside], read_subjects[inside], count, device)
         columns[f"subjects_{label}"] = within[kept].astype(np.int32)
     member_ids = pa.array(ids[labels[members]])
-    return Clusters(member_table.append_column("cluster_id", member_ids), pa.table(columns))
+    return member_table.append_column("cluster_id", member_ids), pa.table(columns)

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpurep.backend import Backend, resolve, with_limits
-from gpurep.clustering.clonotypes import Clonotypes, load_clonotypes, region_trim
+from gpurep.backend import Backend, resolve, rows_at_once, with_limits
+from gpurep.clustering.clonotypes import Clonotypes, region_trim
+from gpurep.clustering.parts import Part, each_part, parts_of
 from gpurep.errors import InputError
+from gpurep.io.arrays import index_type
 from gpurep.io.output import AnyPath, output_file, write_table
+from gpurep.io.shelf import Pieces, Shelf
 from gpurep.progress import stage
 from gpurep.store import Store, open_store
 from gpurep_kernels import pairs
@@ -22,35 +25,69 @@ from gpurep_kernels.hamming import MAX_LENGTH
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-MAX_PAIRS = 50_000_000  # about 3 GB of memory while they are sorted, and 3 GB of text
+MAX_PAIRS, MAX_PAIRS_A_ROW = 50_000_000, 10  # the larger holds; a pair is 60 bytes of text
 MAX_DENSE = 20_000
-ROWS_AT_ONCE = 1_000_000
+ROWS_AT_ONCE = 1 << 18
+MOST_AT_ONCE, BYTES_A_PAIR = 50_000_000, 60  # while pairs are sorted
+CORE_SECONDS_A_ROW = 2e-7
 # The share of all pairs of rows that fall in one group, over the pairs a core compares a second.
 CORE_SECONDS_A_PAIR = {False: 1e-3 / 1e10, True: 5e-2 / 1e10}
+
+
+class Found(NamedTuple):
+    """One part's clonotypes, and the `first`, `second` and `distance` of its pairs among them."""
+
+    clonotypes: Pieces
+    pairs: Pieces
 
 
 @dataclass(frozen=True, repr=False)
 class Neighbors:
     """Close pairs: rows `first` and `second` of `clonotypes` are `distance` apart.
 
-    Each unordered pair occurs once, with `first` below `second`.
+    Each unordered pair occurs once, with `first` below `second`. A large result waits on disk
+    until one of these is asked for; `pair_tables` gives it a little at a time.
     """
 
-    clonotype_table: pa.Table
-    first: np.ndarray
-    second: np.ndarray
-    distance: np.ndarray
+    parts: list[Found]
 
     def __len__(self) -> int:
-        return len(self.distance)
+        return sum(part.pairs.rows for part in self.parts)
+
+    @property
+    def clonotype_count(self) -> int:
+        return sum(part.clonotypes.rows for part in self.parts)
 
     def __repr__(self) -> str:
-        return f"Neighbors({len(self):,} pairs of {len(self.clonotype_table):,} clonotypes)"
+        return f"Neighbors({len(self):,} pairs of {self.clonotype_count:,} clonotypes)"
+
+    @cached_property
+    def clonotype_table(self) -> pa.Table:
+        return Pieces.joined([part.clonotypes for part in self.parts]).whole()
 
     @cached_property
     def clonotypes(self) -> pd.DataFrame:
         """What the matrices' rows stand for: `v_gene`, `j_gene` and `junction_aa`."""
         return self.clonotype_table.to_pandas()
+
+    @cached_property
+    def first(self) -> np.ndarray:
+        return self._rows("first")
+
+    @cached_property
+    def second(self) -> np.ndarray:
+        return self._rows("second")
+
+    @cached_property
+    def distance(self) -> np.ndarray:
+        return np.concatenate([lot["distance"] for part in self.parts for lot in part.pairs])
+
+    def _rows(self, column: str) -> np.ndarray:
+        kind, lots, start = index_type(self.clonotype_count), [], 0
+        for part in self.parts:
+            lots += [lot[column].to_numpy().astype(kind) + start for lot in part.pairs]
+            start += part.clonotypes.rows
+        return np.concatenate(lots)
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
@@ -59,28 +96,22 @@ class Neighbors:
 
     def pair_tables(self) -> Iterator[pa.Table]:
         """`pairs` in pieces; there is always at least one."""
-        for start in range(0, max(len(self), 1), ROWS_AT_ONCE):
-            piece = slice(start, start + ROWS_AT_ONCE)
-            first = self.clonotype_table.take(self.first[piece])
-            yield pa.table(
-                {
-                    "junction_aa_1": first["junction_aa"],
-                    "junction_aa_2": self.clonotype_table["junction_aa"].take(self.second[piece]),
-                    "distance": self.distance[piece],
-                    **{name: first[name] for name in first.column_names if name.endswith("gene")},
-                }
-            )
+        for part in self.parts:
+            clonotypes = part.clonotypes.whole()
+            for lot in part.pairs:
+                for start in range(0, max(len(lot), 1), ROWS_AT_ONCE):
+                    yield _spelled_out(lot.slice(start, ROWS_AT_ONCE), clonotypes)
 
     def sparse(self) -> "csr_array":
         """The symmetric matrix of distances, with an entry for each close pair and no other."""
         from scipy.sparse import csr_array
 
         ends = np.append(self.first, self.second), np.append(self.second, self.first)
-        return csr_array((np.tile(self.distance, 2), ends), shape=(len(self.clonotype_table),) * 2)
+        return csr_array((np.tile(self.distance, 2), ends), shape=(self.clonotype_count,) * 2)
 
     def dense(self) -> np.ndarray:
         """The full matrix, with -1 for pairs that are too far apart or in different groups."""
-        size = len(self.clonotype_table)
+        size = self.clonotype_count
         if size > MAX_DENSE:
             raise InputError(
                 f"A dense matrix of {size:,} clonotypes is above the limit of {MAX_DENSE:,}. "
@@ -113,7 +144,8 @@ def neighbors(
     region
         ``"junction"``, or ``"cdr3"`` to leave the two anchors out of distances.
     max_pairs
-        Refuse, rather than fill the memory, if there are more pairs (50 million).
+        Refuse, rather than fill the disk, if there are more pairs. By default 50 million, or 10
+        for each row if that is more.
     output
         A TSV file for the pairs; `force` replaces an existing one.
     backend
@@ -121,35 +153,73 @@ def neighbors(
     """
     if max_mismatches < 0 or max_mismatches % 1:
         raise InputError(f"max_mismatches is {max_mismatches}; give a whole number, 0 or more.")
-    max_pairs = MAX_PAIRS if max_pairs is None else max_pairs
     trim, store = region_trim(region), open_store(store)
+    rows = int(store.samples["rows"].sum())
+    max_pairs = max(MAX_PAIRS, MAX_PAIRS_A_ROW * rows) if max_pairs is None else max_pairs
+    radius = min(int(max_mismatches), MAX_LENGTH)
     with output_file(output, force=force, inputs=[store]) as draft:
-        cost = CORE_SECONDS_A_PAIR[bool(ignore_genes)] * float(store.samples["rows"].sum()) ** 2
-        device = resolve(backend, core_seconds=cost)
-        clonotypes = load_clonotypes(store, device, ignore_genes)
-        table = clonotypes.table().select(["junction_aa"]) if ignore_genes else clonotypes.table()
-        radius = min(int(max_mismatches), MAX_LENGTH)
-        result = Neighbors(table, *close_pairs(clonotypes, radius, trim, max_pairs, device))
+        device = resolve(backend, core_seconds=_core_seconds(rows, radius, bool(ignore_genes)))
+        parts, shelf = parts_of(store, device, ignore_genes), Shelf(draft and draft.parent)
+        job = partial(_compare_part, store, device, radius, trim, max_pairs)
+        found, pair_count = {}, 0
+        for index, tables in each_part("Finding neighbours", job, parts):
+            clonotypes, *lots = (shelf.put(table)[0] for table in tables)
+            found[index] = Found(clonotypes, Pieces.joined(lots))
+            pair_count += found[index].pairs.rows
+            _check_count(pair_count, max_pairs, radius)
+        result = Neighbors([found[index] for index in sorted(found)])
         if draft:
             write_table(result.pair_tables(), draft)
     return result
 
 
 def close_pairs(
-    clonotypes: Clonotypes, radius: int, trim: int, max_pairs: int, device: Device
-) -> list[np.ndarray]:
-    """The `first`, `second` and `distance` arrays of `Neighbors`."""
-    pieces, room = [], max_pairs
+    clonotypes: Clonotypes, radius: int, trim: int, device: Device, max_pairs: int = 2**62
+) -> Iterator[pa.Table]:
+    """Tables of `first`, `second` and `distance`, in order."""
+    count = 0
     with stage("Comparing junctions", len(clonotypes)) as advance:
         for batch in clonotypes.batches(device, trim):
-            found = pairs.neighbors(device, batch.packed, batch.offsets, radius, room)
-            if found is None:
-                raise InputError(
-                    f"More than {max_pairs:,} pairs are within {radius} mismatches. "
-                    "Lower --max-mismatches, select fewer samples, or raise --max-pairs."
-                )
-            first, second, distance = found
-            pieces.append((first + batch.start, second + batch.start, distance.astype(np.int16)))
-            room -= len(distance)
+            most = min(MOST_AT_ONCE, max_pairs + 1, rows_at_once(device, 20, BYTES_A_PAIR))
+            for lot in pairs.neighbors(device, batch.packed, batch.offsets, radius, most):
+                first, second, distance = lot
+                count += len(distance)
+                _check_count(count, max_pairs, radius)
+                columns = [first + batch.start, second + batch.start, distance.astype(np.int16)]
+                yield pa.table(columns, ["first", "second", "distance"])
             advance(batch.offsets[-1])
-    return [np.concatenate(column) for column in zip(*pieces, strict=True)]
+
+
+def _compare_part(
+    store: Store, device: Device, radius: int, trim: int, max_pairs: int, part: Part
+) -> Iterator[pa.Table]:
+    """The part's clonotypes, and then its `close_pairs`."""
+    clonotypes = Clonotypes.from_reads(part.reads_of(store), device, part.ignore_genes)
+    yield clonotypes.table().select(["junction_aa"]) if part.ignore_genes else clonotypes.table()
+    yield from close_pairs(clonotypes, radius, trim, device, max_pairs)
+
+
+def _check_count(count: int, max_pairs: int, radius: int) -> None:
+    if count > max_pairs:
+        raise InputError(
+            f"More than {max_pairs:,} pairs are within {radius} mismatches. "
+            "Lower --max-mismatches, select fewer samples, or raise --max-pairs."
+        )
+
+
+def _spelled_out(pairs: pa.Table, clonotypes: pa.Table) -> pa.Table:
+    first = clonotypes.take(pairs["first"])
+    return pa.table(
+        {
+            "junction_aa_1": first["junction_aa"],
+            "junction_aa_2": clonotypes["junction_aa"].take(pairs["second"]),
+            "distance": pairs["distance"],
+            **{name: first[name] for name in first.column_names if name.endswith("gene")},
+        }
+    )
+
+
+def _core_seconds(rows: int, radius: int, ignore_genes: bool) -> float:
+    """What a GPU would take over: deduplicating, and the pairs that the sieve lets through."""
+    passing = min(1, 10.0 ** (min(radius, 6) - 5))
+    return CORE_SECONDS_A_ROW * rows + CORE_SECONDS_A_PAIR[ignore_genes] * passing * rows**2

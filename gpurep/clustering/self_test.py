@@ -11,6 +11,7 @@ from gpurep.clustering.linkage import link
 from gpurep.clustering.neighbors import close_pairs
 from gpurep.io.arrays import name_column, ragged
 from gpurep_kernels.device import Device
+from gpurep_kernels.sieve import masks_for, sorted_bands
 
 READS = 60
 
@@ -29,7 +30,16 @@ def _clonotypes(device: Device) -> Clonotypes:
 
 
 def _neighbors(device: Device) -> tuple[np.ndarray, ...]:
-    return tuple(close_pairs(_clonotypes(device), 2, 0, READS**2, device))
+    found = pa.concat_tables(close_pairs(_clonotypes(device), 2, 0, device))
+    return tuple(column.to_numpy() for column in found.columns)
+
+
+def _sieve(device: Device) -> tuple[np.ndarray, ...]:
+    batch = next(_clonotypes(device).batches(device))
+    count = int(batch.offsets[-1])
+    roots, groups = (device.put(each(count, dtype=np.int32)) for each in (np.arange, np.zeros))
+    found = sorted_bands(device, batch.packed.planes, roots, groups, 1, masks_for(1, 1))
+    return tuple(device.get(array).copy() for band in found for array in band)
 
 
 def _clusters(device: Device) -> tuple[np.ndarray, ...]:
@@ -42,5 +52,6 @@ def _clusters(device: Device) -> tuple[np.ndarray, ...]:
 
 CHECKS: dict[str, Callable[[Device], tuple[np.ndarray, ...]]] = {
     "neighbours": _neighbors,
+    "pigeonhole filter": _sieve,
     "complete linkage": _clusters,
 }

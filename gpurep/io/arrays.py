@@ -57,3 +57,8 @@ def name_column(indices: np.ndarray, names: Sequence[str]) -> pa.Array:
 def run_edges(numbers: np.ndarray) -> np.ndarray:
     """Return where each run of equal numbers (none negative) starts, and the last one's end."""
     return np.flatnonzero(np.diff(numbers, prepend=-1, append=-1))
+
+
+def index_type(count: int) -> type:
+    """The narrower of int32 and int64 that can number so many things."""
+    return np.int32 if count < 2**31 else np.int64

@@ -162,7 +162,7 @@ def _check_settings(
 def _write_summary(study: Study, folder: Path) -> None:
     summary = {
         **(study.classification.summary if study.classification else {}),
-        "clusters": len(study.clusters.cluster_table),
+        "clusters": study.clusters.cluster_pieces.rows,
         "significant_motif_families": study.motifs and study.motifs.summary["significant_families"],
         "skipped": study.skipped,
         "seconds": study.seconds,

@@ -26,6 +26,7 @@ class Chains(NamedTuple):
 
     packed: Packed
     following: Array  # int32: the next member, or NONE
+    groups: Array  # int32
     limits: Array  # uint8: the largest distance allowed in each sequence's cluster
     patience: int  # pairs of members that one thread will compare
 
@@ -38,9 +39,14 @@ class Edges(NamedTuple):
     keys: Array  # uint64
 
 
-def singletons(device: Device, packed: Packed, limits: Array) -> Chains:
-    following = device.xp.full(len(limits), NONE, np.int32)
-    return Chains(packed, following, limits, PAIRS_A_THREAD[device.name])
+def singletons(
+    device: Device, packed: Packed, group_offsets: np.ndarray, limits: np.ndarray
+) -> Chains:
+    """Each sequence by itself, given where the groups start and each one's largest distance."""
+    groups = device.put(np.arange(len(limits), dtype=np.int32).repeat(np.diff(group_offsets)))
+    following = device.xp.full(len(groups), NONE, np.int32)
+    limit_of = device.put(limits.astype(np.uint8))[groups]
+    return Chains(packed, following, groups, limit_of, PAIRS_A_THREAD[device.name])
 
 
 def bound_above(distance: int) -> int:

@@ -34,10 +34,14 @@ class Packed(NamedTuple):
 
 
 @register_jitable
+def differences(a: tuple, b: tuple) -> np.uint32:
+    """A bit for each residue that differs between two words, each given as its five planes."""
+    return np.uint32((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) | (a[4] ^ b[4]))
+
+
+@register_jitable
 def mismatches(a: tuple, b: tuple) -> np.uint32:
-    """The differing residues in two words, each given as its five planes."""
-    differ = (a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) | (a[4] ^ b[4])
-    return popcount(np.uint32(differ))
+    return popcount(differences(a, b))
 
 
 @register_jitable

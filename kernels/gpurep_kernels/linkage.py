@@ -31,6 +31,7 @@ from gpurep_kernels.pairs import close_pairs
 from gpurep_kernels.primitives import as_int, atomic_min
 
 EDGES_A_SEQUENCE = 16  # bounds the memory: a denser level is taken in several steps
+BYTES_AN_EDGE = 64  # with its copies
 SPARSE_DISTANCES = 4  # up to here, close pairs are so few that two distances share a scan
 NO_KEY = np.uint64(2**64 - 1)
 NO_PARTNER = np.int32(2**31 - 1)
@@ -141,22 +142,21 @@ def complete_linkage(
         nearest_key=xp.full(count, NO_KEY, np.uint64),
         partner=xp.full(count, NO_PARTNER, np.int32),
     )
-    limit_of = device.put(np.repeat(limits.astype(np.uint8), np.diff(group_offsets)))
-    chains = singletons(device, packed, limit_of)
+    chains = singletons(device, packed, group_offsets, limits)
     first_of_group = device.put(group_offsets.astype(np.int32))
-    max_edges = max_edges or EDGES_A_SEQUENCE * count
+    max_edges = max_edges or int(
+        np.clip(device.spare_memory() // BYTES_AN_EDGE, count, EDGES_A_SEQUENCE * count)
+    )
     # Every merge with a key below `done` has been made.
     done, end = bound_above(least_distance - 1), bound_above(int(limits.max(initial=0)))
     start, stride = done, end
     while done < end:
         level = done >> int(HASH_BITS)
         bound = min(end, done + stride, bound_above(level + (level < SPARSE_DISTANCES)))
-        roots = roots[(forest.parent[roots] == roots) & (limit_of[roots] >= level)]
+        roots = roots[(forest.parent[roots] == roots) & (chains.limits[roots] >= level)]
         offsets = device.get(xp.searchsorted(roots, first_of_group))
         limit = max_edges if bound - done > 1 else count**2
-        edges = close_pairs(
-            device, chains, roots, offsets, bound, expected=4 * len(roots), limit=limit
-        )
+        edges = close_pairs(device, chains, roots, offsets, bound, limit)
         if edges is None:
             stride = (bound - done) // 2
             continue

@@ -3,6 +3,8 @@
 Neighbours are the case of one member a cluster.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numba.extending import register_jitable
 
@@ -17,15 +19,17 @@ from gpurep_kernels.chains import (
     singletons,
 )
 from gpurep_kernels.device import Device
-from gpurep_kernels.hamming import HASH_BITS, PLANES, Packed, mismatches, word_of
+from gpurep_kernels.hamming import HASH_BITS, PLANES, Packed, differences, mismatches, word_of
 from gpurep_kernels.kernel import Array, team_kernel
 from gpurep_kernels.primitives import atomic_add, barrier, lowest_bit
 from gpurep_kernels.ranges import steps
+from gpurep_kernels.sieve import Band, bands
 
 LANES = 128
 ROWS_A_LANE = 4  # each column that is loaded serves this many rows
 TASK_ROWS = LANES * ROWS_A_LANE
 TASK_COLUMNS = 16_384
+EXPECTED_EDGES = 4  # a sequence, for which a first try has room
 TILE = 512  # columns held in the team's fast memory
 SPAN = 32  # columns that one bit mask covers
 # A CPU thread claims slots for edges in runs, since cores are slow to share a counter.
@@ -54,6 +58,15 @@ def _near_masks(tile: Array, start: int, rows: tuple, radius: np.uint32) -> tupl
     return np.uint64(m0) | (np.uint64(m1) << wide), np.uint64(m2) | (np.uint64(m3) << wide)
 
 
+@register_jitable
+def _belongs(planes: Array, a: int, b: int, masks: Array) -> bool:
+    differ = differences(word_of(planes, a, 0), word_of(planes, b, 0))
+    for earlier in range(len(masks) - 1):
+        if not differ & masks[earlier]:
+            return False
+    return not differ & masks[len(masks) - 1]
+
+
 @team_kernel(LANES, shared_size=PLANES * TILE)
 def _scan(
     task: int,
@@ -63,7 +76,7 @@ def _scan(
     tile: Array,
     tasks: Array,
     chains: Chains,
-    roots: Array,
+    band: Band,
     step_bound: np.uint64,
     claim: int,
     give_up: int,
@@ -72,8 +85,7 @@ def _scan(
 ) -> None:
     """The roots' first words give a lower bound; only pairs that pass it are measured in full."""
     row_start, row_stop, column_stop = tasks[task, 0], tasks[task, 1], tasks[task, 3]
-    planes, bound = chains.packed.planes, bound_for(chains, roots[row_start], step_bound)
-    radius = np.uint32((bound - np.uint64(1)) >> HASH_BITS)
+    planes, roots, reach = chains.packed.planes, band.order, band.reach
     slot = slot_stop = 0
     for tile_start in range(tasks[task, 2], column_stop, TILE):
         width = min(TILE, column_stop - tile_start)
@@ -83,15 +95,22 @@ def _scan(
                 tile[plane * TILE + column] = planes[roots[tile_start + column], 0, plane]
         barrier()
         for row in range(row_start + lane * ROWS_A_LANE, row_stop, lanes * ROWS_A_LANE):
-            if slot > give_up:
-                break
+            last = row_stop - 1
+            r1, r2, r3 = min(row + 1, last), min(row + 2, last), min(row + 3, last)
+            stop = min(width, max(reach[row], reach[r1], reach[r2], reach[r3]) - tile_start)
+            if stop <= 0 or slot > give_up:
+                continue
+            a0, a1, a2, a3 = roots[row], roots[r1], roots[r2], roots[r3]
+            limits = chains.limits
+            radius = np.uint32(max(limits[a0], limits[a1], limits[a2], limits[a3]))
+            radius = np.uint32(min(radius, np.uint32((step_bound - np.uint64(1)) >> HASH_BITS)))
             rows = (
-                word_of(planes, roots[row], 0),
-                word_of(planes, roots[min(row + 1, row_stop - 1)], 0),
-                word_of(planes, roots[min(row + 2, row_stop - 1)], 0),
-                word_of(planes, roots[min(row + 3, row_stop - 1)], 0),
+                word_of(planes, a0, 0),
+                word_of(planes, a1, 0),
+                word_of(planes, a2, 0),
+                word_of(planes, a3, 0),
             )
-            for start in range(max(0, row - tile_start) // SPAN * SPAN, width, SPAN):
+            for start in range(max(0, row - tile_start) // SPAN * SPAN, stop, SPAN):
                 near, later = _near_masks(tile, start, rows, radius)
                 while near | later:
                     if near:
@@ -101,29 +120,57 @@ def _scan(
                         hit = lowest_bit(later) + 2 * SPAN
                         later &= later - np.uint64(1)
                     i, j = row + hit // SPAN, tile_start + start + hit % SPAN
-                    if i >= j or i >= row_stop or j >= column_stop:
+                    if i >= j or i >= row_stop or j >= column_stop or j >= reach[i]:
                         continue
-                    key = farthest(chains, roots[i], roots[j], bound)
+                    a, b = roots[i], roots[j]
+                    if band.masks[0] and not _belongs(planes, a, b, band.masks):
+                        continue
+                    bound = bound_for(chains, a, step_bound)
+                    key = farthest(chains, a, b, bound)
                     if key >= bound:
                         continue
                     if slot == slot_stop:
                         slot = atomic_add(claimed, 0, claim)
                         slot_stop = slot + claim
                     if slot < len(edges.keys):
-                        edges.first[slot], edges.second[slot] = roots[i], roots[j]
-                        edges.keys[slot] = key
+                        edges.first[slot], edges.second[slot], edges.keys[slot] = a, b, key
                     slot += 1
 
 
-def _tasks(group_offsets: np.ndarray) -> np.ndarray:
-    """Rectangles (row start, row stop, column start, column stop) over each group's triangle."""
-    starts, stops = group_offsets[:-1], group_offsets[1:]
-    group, row_start = steps(starts, stops - 1, TASK_ROWS)
-    band, column_start = steps(row_start, stops[group], TASK_COLUMNS)
-    row_start, stop = row_start[band], stops[group][band]
-    row_stop = np.minimum(row_start + TASK_ROWS, stop)
-    column_stop = np.minimum(column_start + TASK_COLUMNS, stop)
-    return np.stack([row_start, row_stop, column_start, column_stop], axis=1)
+def _tasks(device: Device, reach: Array) -> np.ndarray:
+    """Rectangles (row start, row stop, column start, column stop) that cover a band."""
+    count, whole = len(reach), len(reach) // TASK_ROWS * TASK_ROWS
+    stops = device.get(reach[:whole].reshape(-1, TASK_ROWS).max(axis=1)) if whole else []
+    stops = np.append(stops, device.get(reach[whole:]).max(initial=0)).astype(np.int64)
+    row_starts = np.arange(len(stops)) * TASK_ROWS
+    strip, column_start = steps(row_starts, stops, TASK_COLUMNS)
+    row_stop = np.minimum(row_starts[strip] + TASK_ROWS, count)
+    column_stop = np.minimum(column_start + TASK_COLUMNS, stops[strip])
+    return np.stack([row_starts[strip], row_stop, column_start, column_stop], axis=1)
+
+
+def _scan_band(device: Device, chains: Chains, band: Band, bound: int, limit: int) -> Edges | None:
+    """Every pair is counted but only those that fit are written, so a second try has room."""
+    xp, claim = device.xp, SLOTS_A_CLAIM[device.name]
+    tasks = device.put(_tasks(device, band.reach))
+    unused = (claim - 1) * len(tasks)
+    room = min(EXPECTED_EDGES * len(band.order), limit) + unused if len(tasks) else 0
+    while True:
+        edges = Edges(xp.full(room, NONE, np.int32), *(xp.empty(room, t) for t in ("i4", "u8")))
+        claimed = xp.zeros(1, np.int64)
+        device.launch(
+            _scan,
+            len(tasks),
+            *(tasks, chains, band, np.uint64(bound)),
+            *(claim, limit + unused, claimed, edges),
+        )
+        needed = int(claimed[0])
+        if needed > limit + unused:
+            return None
+        if needed <= room:
+            return live_edges(device, chains, Edges(*(each[:needed] for each in edges)), bound)
+        room = needed
+        del edges
 
 
 def close_pairs(
@@ -132,9 +179,8 @@ def close_pairs(
     roots: Array,
     group_offsets: np.ndarray,
     bound: int,
-    *,
-    expected: int,
     limit: int,
+    firsts_below: int | None = None,
 ) -> Edges | None:
     """The pairs of clusters whose key is below `bound`, or None if there are well over `limit`.
 
@@ -144,43 +190,42 @@ def close_pairs(
         The first sequence of each cluster, ascending.
     group_offsets
         Where each group starts in `roots`, and where the last one ends.
-    expected
-        Room for the first try. Every pair is counted but only those that fit are written, so a
-        second try knows how much it needs.
+    firsts_below
+        Only the pairs whose first root is below this.
     """
-    xp, claim = device.xp, SLOTS_A_CLAIM[device.name]
-    tasks = device.put(_tasks(group_offsets))
-    unused = (claim - 1) * len(tasks)
-    room = min(expected, limit) + unused
-    while True:
-        edges = Edges(xp.full(room, NONE, np.int32), *(xp.empty(room, t) for t in ("i4", "u8")))
-        claimed = xp.zeros(1, np.int64)
-        device.launch(
-            _scan,
-            len(tasks),
-            *(tasks, chains, roots, np.uint64(bound)),
-            *(claim, limit + unused, claimed, edges),
-        )
-        needed = int(claimed[0])
-        if needed > limit + unused:
+    xp, radius, found = device.xp, (bound - 1) >> int(HASH_BITS), []
+    planes = chains.packed.planes
+    for band in bands(device, planes, roots, chains.groups[roots], group_offsets, radius):
+        if firsts_below is not None:
+            band = band._replace(reach=band.reach * (band.order < firsts_below))
+        edges = _scan_band(device, chains, band, bound, limit)
+        if edges is None:
             return None
-        if needed <= room:
-            return live_edges(device, chains, Edges(*(each[:needed] for each in edges)), bound)
-        room = needed
+        found.append(edges)
+        limit = max(0, limit - len(edges.keys))
+    return found[0] if len(found) == 1 else Edges(*map(xp.concatenate, zip(*found, strict=True)))
 
 
 def neighbors(
-    device: Device, packed: Packed, group_offsets: np.ndarray, radius: int, limit: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """Sorted (i, j, distance) for i < j in one group within `radius`; None if over `limit`."""
+    device: Device, packed: Packed, group_offsets: np.ndarray, radius: int, most: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Sorted (i, j, distance) for i < j in one group within `radius`, about `most` at a time."""
     xp, count = device.xp, len(packed.hashes)
-    chains = singletons(device, packed, xp.full(count, radius, np.uint8))
-    roots, bound = xp.arange(count, dtype=np.int32), bound_above(radius)
-    edges = close_pairs(
-        device, chains, roots, group_offsets, bound, expected=4 * count, limit=limit
-    )
-    if edges is None or len(edges.keys) > limit:
-        return None
-    order = xp.argsort((edges.first.astype(np.int64) << 32) | edges.second)
-    apart = (edges.keys[order] >> HASH_BITS).astype(np.uint8)
-    return device.get(edges.first[order]), device.get(edges.second[order]), device.get(apart)
+    chains = singletons(device, packed, group_offsets, np.full(len(group_offsets) - 1, radius))
+    start, step = 0, count
+    while start < count:
+        stop = min(count, start + step)
+        end = int(group_offsets[np.searchsorted(group_offsets, stop)])
+        edges = close_pairs(
+            *(device, chains, xp.arange(start, end, dtype=np.int32)),
+            *(group_offsets.clip(start, end) - start, bound_above(radius)),
+            limit=most if step > 1 else count,
+            firsts_below=stop if stop < end else None,
+        )
+        if edges is None:
+            step = max(1, (stop - start) // 4)
+            continue
+        order = xp.argsort((edges.first.astype(np.int64) << 32) | edges.second)
+        apart = (edges.keys[order] >> HASH_BITS).astype(np.uint8)
+        yield device.get(edges.first[order]), device.get(edges.second[order]), device.get(apart)
+        start, step = stop, 2 * step if 3 * len(order) < most else step

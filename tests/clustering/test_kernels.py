@@ -1,14 +1,16 @@
 """The kernels against brute force and SciPy, on every device."""
 
 from collections import Counter
+from contextlib import contextmanager
 from itertools import combinations, product
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpurep_kernels import chains, pairs
+from gpurep_kernels import chains, pairs, sieve
 from gpurep_kernels.consensus import consensus
 from gpurep_kernels.cpu import CpuDevice
 from gpurep_kernels.distinct import distinct
@@ -52,10 +54,9 @@ def check_neighbors(device, groups, radius):
         for i, j in combinations(range(start, stop), 2)
         if (apart := hamming(texts[i], texts[j])) <= radius
     ]
-    found = pairs.neighbors(device, packed, offsets, radius, limit=len(expected))
-    assert list(zip(*found, strict=True)) == expected
-    if expected:
-        assert pairs.neighbors(device, packed, offsets, radius, limit=len(expected) - 1) is None
+    for most in (len(expected), len(expected) // 3):
+        lots = pairs.neighbors(device, packed, offsets, radius, most)
+        assert [pair for lot in lots for pair in zip(*lot, strict=True)] == expected
 
 
 @st.composite
@@ -104,6 +105,54 @@ def test_groups_that_cross_tiles_and_tasks(threads, monkeypatch):
     assert len(group) > 2 * pairs.TILE
     check_linkage(CpuDevice(threads), [group], [8])
     check_neighbors(CpuDevice(threads), [group[:800]], 3)
+
+
+@contextmanager
+def always_sieving(extra):
+    """Sieve every group of over ten, however little it gains."""
+
+    def plan(device, planes, roots, offsets, radius):
+        return sieve.masks_for(radius, extra), (np.diff(offsets) > 10) & (radius < 6)
+
+    with patch.object(sieve, "_plan", plan):
+        yield
+
+
+@settings(max_examples=40)
+@given(random_groups(), st.integers(0, 5), st.integers(1, 3), st.integers(0, 1))
+def test_the_sieve_loses_no_pair_and_doubles_none(cpu, groups, radius, extra, trim):
+    with always_sieving(extra):
+        check_neighbors(cpu, groups, radius)
+        check_linkage(cpu, groups, [radius] * len(groups), trim)
+
+
+def test_the_sieve_on_every_device(device):
+    random = np.random.default_rng(4)
+    groups = [family(random, 30, 12, rate=0.1), ["CARW"], family(random, 14, 40, rate=0.02)]
+    with always_sieving(1):
+        check_neighbors(device, groups, 1)
+
+
+def test_a_large_group_is_sieved_with_the_result_of_comparing_all_pairs(cpu):
+    random = np.random.default_rng(5)
+    middles = random.choice(list("ACDEFGHIKLMNPQRSTVWY"), (60_000, 6)).view("U6").ravel()
+    _, packed, offsets = packed_groups(cpu, [sorted({f"CASS{each}EQYF" for each in middles})])
+    with patch.object(sieve, "sorted_bands", wraps=sieve.sorted_bands) as sorting:
+        sieved = complete_linkage(cpu, packed, offsets, np.array([2]))
+    assert sorting.called
+    with patch.dict(sieve.LEAST_GAIN, cpu=np.inf):
+        assert np.array_equal(sieved, complete_linkage(cpu, packed, offsets, np.array([2])))
+    assert sieved.max() < 0.9 * len(sieved)
+
+
+def test_a_long_chain_equals_scipy(cpu):
+    """Each junction is one residue from the last, and the walk never turns back."""
+    letters, chain = list("A" * 40), []
+    for step in range(600):
+        letters[step % 40] = "CDEFGHIKLMNPQRSTVWY"[step // 40]
+        chain.append("".join(letters))
+    for limit in (1, 6, 39):
+        check_linkage(cpu, [chain], [limit])
 
 
 def test_a_level_too_dense_to_hold_is_taken_in_steps(cpu):
