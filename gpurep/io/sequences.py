@@ -8,6 +8,7 @@ from gpurep.germline import BASES as CODON_BASES
 from gpurep.germline import GENETIC_CODE
 from gpurep.io.intrinsics import copy_bytes, kernel, word_at
 
+AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 SOUND, MISSING, OUT_OF_FRAME, BAD_RESIDUE = range(4)
 # The rows of ALPHABETS. MiXCR writes what it imputed from the germline in small letters.
 BASES, READ_BASES, RESIDUES, READ_RESIDUES = range(4)
@@ -38,7 +39,7 @@ ALPHABETS = np.stack(
     ]
 )
 _CAPITAL = _table(_LOWER, _UPPER, np.arange(256))
-_IS_RESIDUE = _table("ACDEFGHIKLMNPQRSTVWY", [1] * 20, 0)
+_IS_RESIDUE = _table(AMINO_ACIDS, [1] * len(AMINO_ACIDS), 0)
 _COMPLEMENT = _table("ACGTRYKMBVDH", "TGCAYRMKVBHD", np.arange(256))
 _BASE_CODE = _table(CODON_BASES + CODON_BASES.lower(), [0, 1, 2, 3] * 2, 4)
 _CODONS = np.full((8, 8, 8), ord("X"), np.uint8)

@@ -17,7 +17,7 @@ def residue_forest(space: SearchSpace, seed: int) -> dict[str, float] | None:
     from sklearn.metrics import f1_score, roc_auc_score
     from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 
-    counts = letter_counts(space.device, space.reads, space.everything)
+    counts = letter_counts(space.lots)
     frequencies = counts / np.maximum(1, counts.sum(axis=2, keepdims=True))
     scores = cross_val_predict(
         RandomForestClassifier(random_state=seed % 2**32),

@@ -9,11 +9,12 @@ from scipy import special
 
 from gpurep.errors import InputError
 from gpurep.motifs.settings import SearchSettings
-from gpurep.motifs.significance import Significance
+from gpurep.motifs.significance import Significance, workers
 from gpurep.motifs.space import SearchSpace
 from gpurep.progress import log, stage
 from gpurep_kernels.motifs.exhaustive import find_motifs
 from gpurep_kernels.motifs.heuristic import Heuristic, Thresholds
+from gpurep_kernels.motifs.lots import reads_by_triplets
 from gpurep_kernels.motifs.triplets import NO_ITEM, SearchTooLargeError
 
 MAX_HITS = 100_000
@@ -88,7 +89,7 @@ def exhaustively(
         np.pad(each, ((0, 0), (0, width - each.shape[1])), constant_values=NO_ITEM)
         for each in (items, longer)
     ]
-    reads_with = np.bincount(space.triplet_counts)
+    reads_with = reads_by_triplets(space.lots)
     matches = sum(reads_with @ special.comb(np.arange(len(reads_with)), n) for n in (1, 2, 3))
     record = {
         "min_cases": least,
@@ -133,9 +134,10 @@ def _all_motifs(
     try:
         with stage("Searching", 1) as advance:
             return find_motifs(
-                *(space.device, space.reads, space.everything, is_case, least, tolerated),
+                *(space.lots, is_case, least, tolerated),
                 max_hits=MAX_HITS,
                 may_raise=may_raise,
+                workers=workers(),
                 advance=advance,
             )
     except SearchTooLargeError:
@@ -148,9 +150,9 @@ def _all_motifs(
 def _heuristic(
     space: SearchSpace, is_case: np.ndarray, thresholds: Thresholds
 ) -> tuple[np.ndarray, int]:
-    heuristic = Heuristic(space.device, space.reads, is_case, thresholds)
+    heuristic = Heuristic(space.lots, is_case, thresholds)
     with stage("Extending lopsided motifs", thresholds.merges) as advance:
-        items = heuristic.search(space.everything, advance)
+        items = heuristic.search(advance)
     if len(items) > MAX_HEURISTIC_HITS:
         raise SearchTooLargeError
     return items, heuristic.visited

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpurep.backend import Backend, resolve, with_limits
+from gpurep.backend import Backend, resolve, rows_at_once, with_limits
 from gpurep.errors import InputError
 from gpurep.io.arrays import ragged
 from gpurep.io.output import AnyPath, output_file, write_table
@@ -25,6 +25,8 @@ from gpurep_kernels.matching import AnchoredReads
 COLUMNS = ("sample", "count", "sequence_aa", "junction_aa", "junction_start_aa")
 CORE_SECONDS_A_READ_AND_MOTIF = 1e-9
 JUNCTIONS_A_MOTIF = 30  # that cost as much
+# A batch's letters are read, filtered and copied while the batch before is still held.
+LETTER_COPIES, OTHER_BYTES, BATCH_SHARE = 4, 200, 0.25
 
 
 @dataclass(frozen=True, repr=False)
@@ -143,7 +145,7 @@ def match_store(store: Store, motifs: Sequence[Motif], device: Device) -> Matche
     sample_reads = np.zeros((len(store.samples), len(motifs)), np.int64)
     rows, done = [], 0
     with stage("Matching", store.samples["rows"].sum()) as advance:
-        for batch in store.batches(COLUMNS, device.batch_rows):
+        for batch in store.batches(COLUMNS, batch_rows(store, device)):
             samples = batch["sample"].to_numpy()
             first, stop = int(samples[0]), int(samples[-1]) + 1
             owners, weights = device.put(samples - first), device.put(batch["count"].to_numpy())
@@ -159,7 +161,7 @@ def match_store(store: Store, motifs: Sequence[Motif], device: Device) -> Matche
 def _near(store: Store, known: KnownJunctions, device: Device) -> Matches:
     lots, done = [], 0
     with stage("Matching", store.samples["rows"].sum()) as advance:
-        for batch in store.batches(["sample", "count", "junction_aa"], device.batch_rows):
+        for batch in store.batches(["sample", "count", "junction_aa"], batch_rows(store, device)):
             nearest, mismatches = known.nearest(batch["junction_aa"], device)
             hits = np.flatnonzero(nearest >= 0)
             columns = nearest, mismatches, batch["sample"].to_numpy(), batch["count"].to_numpy()
@@ -172,6 +174,18 @@ def _near(store: Store, known: KnownJunctions, device: Device) -> Matches:
     np.add.at(sample_reads, (samples, places), counts)
     described = pa.table(known.described(nearest, mismatches))
     return Matches(store, known.sequences[found].tolist(), rows, sample_reads, described)
+
+
+def letters_a_row(store: Store) -> float:
+    """The mean length of the stored reads, in amino acids."""
+    header = store.header
+    return sum(header.text_bytes["sequence_aa"]) / sum(each.rows for each in header.strata)
+
+
+def batch_rows(store: Store, device: Device) -> int:
+    """How many rows of `COLUMNS` to read at once."""
+    size = LETTER_COPIES * letters_a_row(store) + OTHER_BYTES
+    return min(device.batch_rows, rows_at_once(device, size / BATCH_SHARE))
 
 
 def anchored_reads(reads: pa.RecordBatch | pa.Table) -> AnchoredReads:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from gpurep.errors import InputError
+from gpurep.io.sequences import AMINO_ACIDS
 from gpurep_kernels.matching import Site
 
-AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 MAX_OFFSET = 100_000
 _RESIDUE = r"[A-Z]|\[[A-Z]+\]"
 _PART = re.compile(rf"\(((?:{_RESIDUE})+),(?:([+-]?\d{{1,9}})|END([+-]\d{{1,9}})?)\)[,;]?")

@@ -1,5 +1,6 @@
 """The `motifs` command: finds gapped motifs that one class has and the other lacks."""
 
+import json
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,22 @@ import pandas as pd
 from gpurep.backend import Backend, resolve, with_limits
 from gpurep.cohort.contrast import Contrast, contrast
 from gpurep.errors import InputError
-from gpurep.io.output import AnyPath, output_folder, write_json, write_provenance, write_table
+from gpurep.io.output import (
+    AnyPath,
+    output_folder,
+    read_table,
+    write_json,
+    write_provenance,
+    write_table,
+)
 from gpurep.motifs.alphabet import residue_classes
 from gpurep.motifs.baseline import residue_forest
 from gpurep.motifs.description import describe
-from gpurep.motifs.families import scored
+from gpurep.motifs.families import Prime, scored
 from gpurep.motifs.hits import by_heuristic, exhaustively
+from gpurep.motifs.indels import ALIGNMENT_COLUMNS
 from gpurep.motifs.settings import SearchSettings
-from gpurep.motifs.significance import Significance, carriers_of
+from gpurep.motifs.significance import Significance
 from gpurep.motifs.space import SearchSpace
 from gpurep.motifs.statistics import follows_batch
 from gpurep.motifs.thinning import thinned
@@ -30,6 +39,23 @@ MOTIF_COLUMNS = [
     *("motif", "cases", "controls", "reads", "mev", "p_adjusted", "significant", "family"),
     *("overlap", "direction", "ratio_bound", "core"),
 ]
+_TYPES = {"significant": bool} | dict.fromkeys(
+    (
+        "mev",
+        "p_adjusted",
+        "overlap",
+        "ratio_bound",
+        "depth_p",
+        "gene_usage_p",
+        "gene_usage",
+        "share",
+    ),
+    float,
+)
+_TEXT_COLUMNS = (
+    *("motif", "direction", "core", "follows_batch", "subject", "class", "v_gene", "indel"),
+    *ALIGNMENT_COLUMNS,
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,6 +85,20 @@ class MotifSearch:
     def __repr__(self) -> str:
         significant = self.summary["significant_families"]
         return f"MotifSearch({significant} of {len(self.families):,} families significant)"
+
+    @classmethod
+    def read(cls, folder: AnyPath) -> "MotifSearch":
+        """The result that `motifs` wrote to a folder."""
+        summary = json.loads(Path(folder, "summary.json").read_text(encoding="utf-8"))
+        names = [field.name for field in fields(cls)[1:]]
+        tables = {name: read_table(Path(folder, f"{name}.tsv"), _TEXT_COLUMNS) for name in names}
+        batches = [batch or None for batch in tables["families"]["follows_batch"]]
+        tables["families"] = tables["families"].assign(
+            follows_batch=pd.Series(batches, dtype=object)
+        )
+        for name, table in tables.items():  # a file does not show the type of 1.0, or of no rows
+            tables[name] = table.astype({key: kind for key, kind in _TYPES.items() if key in table})
+        return cls(summary, **tables)
 
     def write(self, folder: Path) -> None:
         write_json(self.summary, folder / "summary.json")
@@ -114,7 +154,7 @@ def _search(
     space: SearchSpace, design: Contrast, options: SearchSettings, directions: list[str]
 ) -> MotifSearch:
     weights, tables, records = thinned(space, options.seed), [], {}
-    primes: list[np.ndarray] = []
+    primes: list[Prime] = []
     for direction in directions:
         is_case = space.units.is_case == (direction == "case")
         significance = Significance(space, is_case, weights, most_parts=max(3, options.gc + 1))
@@ -151,7 +191,7 @@ def _search(
         "motifs": len(table),
         "families": len(families),
         "significant_families": int(families["significant"].sum()),
-        "rows_tested": float(np.mean(weights > 0)),
+        "rows_tested": int(np.count_nonzero(weights)) / len(weights),
         "residue_forest": residue_forest(space, options.seed) if options.preset else None,
     }
     return MotifSearch(summary, table, families, **described)
@@ -167,12 +207,12 @@ def _primes_first(table: pd.DataFrame) -> tuple[pd.DataFrame, list[int]]:
 
 
 def _batch_followed(
-    space: SearchSpace, design: Contrast, rows: np.ndarray, in_cases: bool
+    space: SearchSpace, design: Contrast, prime: Prime, in_cases: bool
 ) -> str | None:
     units = space.units
     if not units.batches.any():
         return None
-    carries = np.isin(np.arange(len(units.is_case)), carriers_of(space.host, rows))
+    carries = np.isin(np.arange(len(units.is_case)), space.carriers(prime(), space.counts))
     batch = follows_batch(carries, units.is_case == in_cases, units.batches)
     if batch is None:
         return None

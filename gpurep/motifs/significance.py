@@ -5,22 +5,23 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from gpurep.backend import spread, worker_count
+from gpurep.backend.limits import current
 from gpurep.cohort.permutation import permuted_labels
 from gpurep.motifs.space import SearchSpace
 from gpurep.motifs.statistics import ExactTest, fisher
 from gpurep.progress import stage
-from gpurep_kernels.motifs.exhaustive import best_by_labelling
-from gpurep_kernels.motifs.triplets import TripletReads
+from gpurep_kernels.motifs.exhaustive import Workers, best_by_labelling
+from gpurep_kernels.motifs.lots import Reweighed, reads_by_triplets
 
 LEVEL = 0.05
 BOUND_SHARE = 0.1  # of the error rate, where permutations take the rest
 PERMUTED_TRIPLETS = 3
 
 
-def carriers_of(reads: TripletReads, rows: np.ndarray) -> np.ndarray:
-    """The units in which these reads weigh enough."""
-    weights = np.bincount(reads.units[rows], reads.weights[rows])
-    return np.flatnonzero(weights >= reads.least_weight)
+def workers() -> Workers | None:
+    """Whoever the command may share a search's branches with."""
+    return None if current().cluster is None else Workers(worker_count(), spread)
 
 
 class Significance:
@@ -38,12 +39,11 @@ class Significance:
     def __init__(
         self, space: SearchSpace, is_case: np.ndarray, weights: np.ndarray, most_parts: int
     ) -> None:
-        self.space, self.kept, self.most_parts = space, weights > 0, most_parts
-        self.thinned = space.host._replace(weights=weights)
+        self.space, self.weights, self.most_parts = space, weights, most_parts
         self.units = replace(space.units, is_case=is_case)
         self.sizes = int(is_case.sum()), int((~is_case).sum())
         self.exact = ExactTest(self.units)
-        reads_with = np.bincount(space.triplet_counts[self.kept])
+        reads_with = reads_by_triplets(Reweighed(space.lots, weights))
         pieces = 2 * np.arange(len(reads_with))  # a triplet or a 4-mer at each slot
         self.matches = [reads_with @ special.comb(pieces, n) for n in range(most_parts + 1)]
         self.chance_cases: int | None = None
@@ -62,12 +62,11 @@ class Significance:
         """Search exhaustively under `count` relabellings, and keep each one's best p-value."""
         cases = np.arange(1, self.sizes[0] + 1)
         least = 1 + min(int((fisher(cases, 0 * cases, *self.sizes) > LEVEL).sum()), len(cases) - 1)
-        space, labels = self.space, permuted_labels(self.units, count, seed)
-        lists = space.lists_by_unit(np.flatnonzero(self.kept))
-        reads = space.reads._replace(weights=space.device.put(self.thinned.weights))
+        labels = permuted_labels(self.units, count, seed)
+        lots = Reweighed(self.space.lots, self.weights)
         with stage("Searching under permuted labels", 1) as advance:
             best, self.chance_cases = best_by_labelling(
-                space.device, reads, lists, labels, least, most_controls, count // 4, advance
+                lots, labels, least, most_controls, count // 4, workers(), advance
             )
         # What lies below the search's threshold is taken to be as good as it could be.
         best[:, 0] = np.maximum(best[:, 0], self.chance_cases - 1)
@@ -76,8 +75,8 @@ class Significance:
 
     def p_adjusted(self, rows: np.ndarray, triplets: int, parts: int) -> float:
         """For a motif with these reads, made of so many triplets, or of so many of either size."""
-        rows = rows[self.kept[rows]]
-        carriers = carriers_of(self.thinned, rows)
+        rows = rows[self.weights[rows] > 0]
+        carriers = self.space.carriers(rows, self.weights)
         a = int(self.units.is_case[carriers].sum())
         b = len(carriers) - a
         if (a, b) not in self._fisher:

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import gpurep
 from gpurep.cli import app
-from gpurep.motifs import hits
+from gpurep.motifs import hits, stored
 from gpurep.motifs.notation import Motif
 from tests.support.stores import make_store, simulated_store
 
@@ -137,9 +137,14 @@ def test_results_ignore_row_order_and_threads(small, tmp_path):
     pd.testing.assert_frame_equal(first.families, second.families)
 
 
-@pytest.mark.parametrize("preset", [None, "haystack"])
-def test_results_are_the_same_on_every_device(tmp_path, device, frameshift, preset):
+@pytest.mark.parametrize(("preset", "held"), [(None, 0.4), (None, 0), ("haystack", 0.4)])
+def test_results_are_the_same_on_every_device(
+    tmp_path, device, frameshift, preset, monkeypatch, held
+):
     from gpurep_kernels.gpu import SIMULATED
+
+    monkeypatch.setattr(stored, "HELD_SHARE", held)
+    monkeypatch.setattr(stored, "LOT_BYTES", {"cpu": 1 << 24, "gpu": 100 if SIMULATED else 100_000})
 
     rows = [
         {"sample_id": f"s{n}", "label": "ill" if n < 3 else "well", "junction_aa": junction}

@@ -4,13 +4,28 @@ import numpy as np
 import pytest
 
 from gpurep.cohort.contrast import contrast
+from gpurep.motifs import stored
 from gpurep.motifs.alphabet import residue_classes
 from gpurep.motifs.space import SearchSpace
-from gpurep_kernels.motifs import exhaustive, presence
+from gpurep_kernels.motifs import exhaustive, index, presence
 from gpurep_kernels.motifs.heuristic import Heuristic, Thresholds
+from gpurep_kernels.motifs.lots import reads_by_triplets
 from gpurep_kernels.motifs.triplets import NO_ITEM, SearchTooLargeError
 from tests.motifs import naive
 from tests.support.stores import make_store
+
+
+@pytest.fixture(params=[False, True], ids=["held", "streamed"])
+def shortage(request, monkeypatch):
+    """Leaves a device so little memory that reads are gathered or streamed, and triangles split."""
+
+    def limit(device, spare):
+        if request.param:
+            monkeypatch.setattr(stored, "HELD_SHARE", 0)
+            monkeypatch.setattr(stored, "LOT_SHARE", 0.4)
+            monkeypatch.setattr(device, "spare_memory", lambda: spare)
+
+    return limit
 
 
 def cohort(folder, device, seed, subjects, rows, letters="AGY", least_reads=1, longest=6):
@@ -44,7 +59,7 @@ def triplets_of(space, items):
 
 def find(space, least_cases, most_controls, max_hits=100_000, may_raise=False):
     items, least = exhaustive.find_motifs(
-        *(space.device, space.reads, space.everything, space.units.is_case),
+        *(space.lots, space.units.is_case),
         *(least_cases, most_controls),
         max_hits=max_hits,
         may_raise=may_raise,
@@ -65,7 +80,7 @@ def check_labellings(space, carriers_of, count, least, most_controls):
     expected[:, 1:] *= expected[:, 1:] > expected[:, :1]
     expected[expected < threshold] = 0
     found, reached = exhaustive.best_by_labelling(
-        space.device, space.reads, space.everything, labels, least, most_controls, leaders=2
+        space.lots, labels, least, most_controls, leaders=2
     )
     assert expected.any()
     assert (found.tolist(), reached) == (expected.tolist(), threshold)
@@ -83,9 +98,19 @@ def check_labellings(space, carriers_of, count, least, most_controls):
     ],
 )
 def test_exhaustive_search_equals_brute_force(
-    tmp_path, cpu, monkeypatch, subjects, rows, letters, least_reads, least_cases, most_controls
+    tmp_path,
+    cpu,
+    monkeypatch,
+    shortage,
+    subjects,
+    rows,
+    letters,
+    least_reads,
+    least_cases,
+    most_controls,
 ):
-    monkeypatch.setattr(exhaustive, "LISTED_ROWS", 3000)
+    monkeypatch.setattr(index, "LISTED_ROWS", 3000)
+    shortage(cpu, 20 * rows)
     monkeypatch.setattr(presence, "ROWS_A_TASK", 16)
     monkeypatch.setattr(cpu, "batch_rows", 2000)
     space, reads, cases = cohort(tmp_path, cpu, rows, subjects, rows, letters, least_reads)
@@ -96,14 +121,16 @@ def test_exhaustive_search_equals_brute_force(
     check_labellings(space, carriers_of, 20, least_cases, most_controls)
 
 
-def test_exhaustive_search_on_every_device(tmp_path, device):
+def test_exhaustive_search_on_every_device(tmp_path, device, shortage):
+    shortage(device, 1000)
     space, reads, cases = cohort(tmp_path, device, 0, 6, 20, "AY", least_reads=2, longest=3)
     carriers_of = naive.all_carriers(reads, 2)
     assert find(space, 2, 1, max_hits=500)[0] == naive.exhaustive(carriers_of, cases, 2, 1) != set()
     check_labellings(space, carriers_of, 3, 2, 1)
 
 
-def test_too_many_hits_raise_the_threshold_or_are_refused(tmp_path, cpu):
+def test_too_many_hits_raise_the_threshold_or_are_refused(tmp_path, cpu, shortage):
+    shortage(cpu, 20_000)
     space, reads, cases = cohort(tmp_path, cpu, 0, 16, 500)
     found, least = find(space, 1, 0, max_hits=100, may_raise=True)
     assert least > 1
@@ -114,16 +141,14 @@ def test_too_many_hits_raise_the_threshold_or_are_refused(tmp_path, cpu):
 
 def test_triplet_counts_are_never_too_low_for_the_bound(tmp_path, cpu):
     space, reads, _ = cohort(tmp_path, cpu, 0, 4, 100, longest=60)
-    for count, read in zip(space.triplet_counts, reads, strict=True):
-        plain = read | {"sequence_aa": read["sequence_aa"].replace("X", "A")}
-        assert count == len(naive.pieces(plain, 3))
+    plain = [read | {"sequence_aa": read["sequence_aa"].replace("X", "A")} for read in reads]
+    expected = np.bincount([len(naive.pieces(read, 3)) for read in plain])
+    assert reads_by_triplets(space.lots).tolist() == expected.tolist()
 
 
 def check_heuristic(space, reads, cases, least_cases, separation, gaps):
     thresholds = Thresholds(least_cases, 0, separation, gaps)
-    items = Heuristic(space.device, space.reads, space.units.is_case, thresholds).search(
-        space.everything
-    )
+    items = Heuristic(space.lots, space.units.is_case, thresholds).search()
     found = {frozenset(space.motif(row).sites) for row in items}
     assert found == naive.haystack(reads, cases, least_cases, separation, gaps) != set()
 
@@ -132,9 +157,13 @@ def check_heuristic(space, reads, cases, least_cases, separation, gaps):
     ("seed", "least_cases", "separation", "gaps"),
     [(0, 3, 2, 2), (1, 4, 3, 1), (2, 2, 3, 2), (3, 3, 1, 0)],
 )
-def test_heuristic_equals_a_naive_reading(tmp_path, cpu, seed, least_cases, separation, gaps):
+def test_heuristic_equals_a_naive_reading(
+    tmp_path, cpu, shortage, seed, least_cases, separation, gaps
+):
+    shortage(cpu, 2500)
     check_heuristic(*cohort(tmp_path, cpu, seed, 14, 130), least_cases, separation, gaps)
 
 
-def test_heuristic_on_every_device(tmp_path, device):
+def test_heuristic_on_every_device(tmp_path, device, shortage):
+    shortage(device, 1000)
     check_heuristic(*cohort(tmp_path, device, 1, 6, 20, "AY", longest=4), 2, 1, 1)

@@ -1,103 +1,141 @@
-"""Visits every motif of up to three items that enough units carry.
+"""Searches every motif of up to three items, under the real labels or under hundreds at once."""
 
-Each motif is grown from its rarest item, the root, within that item's reads. Roots come rarest
-first: they are cheap, and what they find can raise the threshold for the dearer ones.
-"""
-
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpurep_kernels.device import Device
-from gpurep_kernels.kernel import Array
-from gpurep_kernels.motifs.judging import Findings, judge, labellings
-from gpurep_kernels.motifs.lists import reads_of_items
-from gpurep_kernels.motifs.presence import MAX_PARTNERS, Recorder, Triangles
-from gpurep_kernels.motifs.tally import Tally
-from gpurep_kernels.motifs.triplets import (
-    CODES,
-    NO_ITEM,
-    ReadLists,
-    SearchTooLargeError,
-    TripletReads,
-)
-from gpurep_kernels.ranges import steps, within_budget
+from gpurep_kernels.motifs.judging import Findings, Labellings, judge, labellings
+from gpurep_kernels.motifs.lots import Lots
+from gpurep_kernels.motifs.presence import Triangles
+from gpurep_kernels.motifs.triplets import NO_ITEM, SearchTooLargeError
+from gpurep_kernels.motifs.walk import Advance, Roots, Walk
+from gpurep_kernels.ranges import within_budget
 
-LISTED_ROWS = 200_000_000  # entries of the index that are held at once
-MAX_ROOT_WORDS = 400_000_000
-WORDS_A_BATCH_ROW = 8  # of `Device.batch_rows`: a CPU's triangles then stay in its cache
-ROOT_COST_IN_ROWS = 200
-
-Advance = Callable[[float], None]
+PIECES_A_WORKER = 16
 
 
-class _Walk:
-    """Yields triangles that between them hold every motif with `least_cases` possible cases.
+class Workers(NamedTuple):
+    """How many pieces are worked on at once, and a `map` that shares them out."""
 
-    The caller may raise `least_cases` between batches.
+    number: int
+    map: Callable[[Any, Iterable[Any]], Iterator[Any]]
+
+
+class _Search(ABC):
+    """A job whose pieces are runs of roots. What a piece finds raises `least_cases` for the next.
+
+    The `record` of what was found does not depend on the pieces, or on who took them.
     """
 
+    record: np.ndarray
+
     def __init__(
-        self, device: Device, reads: TripletReads, possible_cases: np.ndarray, least_cases: int
+        self, lots: Lots, is_case: np.ndarray, least_cases: int, most_controls: int
     ) -> None:
-        self.device, self.reads, self.least_cases = device, reads, least_cases
-        self.recorder = Recorder(device, reads, len(possible_cases))
-        self.tally = Tally(device, reads, possible_cases, count_controls=False)
+        self.lots, self.device, self.is_case = lots, lots.device, is_case
+        self.least_cases, self.most_controls = least_cases, most_controls
+        self.roots = Roots.of(lots, is_case.max(axis=0), least_cases)
 
-    def triangles(self, units: ReadLists, advance: Advance) -> Iterator[Triangles]:
-        counts, rows = self.tally.census(units, self.least_cases)
-        order = np.argsort(-rows, kind="stable")
-        items, cases, rows = counts.items[order], counts.cases[order], rows[order].astype(int)
-        rank_of = np.full(self.reads.slots.edges[2] * CODES, len(items), np.int32)
-        rank_of[items] = np.arange(len(items))
-        ranked = self.device.put(items), self.device.put(rank_of)
-        costs, rarest_first = rows + ROOT_COST_IN_ROWS, np.arange(len(items))[::-1]
-        shares = costs / costs.sum()
-        for listed in within_budget(rows[::-1], LISTED_ROWS):
-            ranks = rarest_first[listed]
-            lists = reads_of_items(self.device, self.reads, units.rows, items[ranks])
-            for batch in within_budget(costs[ranks], self.device.batch_rows):
-                live = cases[ranks[batch]] >= self.least_cases
-                if live.any():
-                    roots = lists.select(batch).select(live)
-                    yield from self._of_roots(roots, ranks[batch][live], *ranked)
-                advance(shares[ranks[batch]].sum())
+    def run(self, workers: Workers | None, advance: Advance) -> None:
+        ranks = np.arange(len(self.roots.items))[::-1]
+        if workers is None:
+            self._walk.through(ranks, self, advance)
+            return
+        shares = self.roots.shares[ranks]
+        pieces = list(within_budget(shares, 1 / (PIECES_A_WORKER * workers.number)))
+        for piece, found in zip(pieces, workers.map(self, (ranks[p] for p in pieces)), strict=True):
+            self.add(*found)
+            advance(shares[piece].sum())
 
-    def _of_roots(
-        self, lists: ReadLists, ranks: np.ndarray, items: Array, rank_of: Array
-    ) -> Iterator[Triangles]:
-        # A common root has few commoner items, and taking them all is cheaper than sifting them.
-        takes_all = self.recorder.words_needed(ranks + 1) < np.minimum(32 * lists.sizes, 2**25)
-        sifted = np.flatnonzero(~takes_all)
-        frequent = self.tally.frequent(lists.select(sifted), self.least_cases)
-        xp, put = self.device.xp, self.device.put
-        owner, rank = map(put, steps(np.zeros_like(ranks), (ranks + 1) * takes_all, 1))
-        owner = xp.concatenate([owner, put(sifted)[frequent.lists]])
-        rank, root_rank = xp.concatenate([rank, rank_of[frequent.items]]), put(ranks)[owner]
-        place = (rank + 1) * (rank != root_rank)  # the root first, then the commonest
-        keys = xp.sort((owner << 32 | place)[rank <= root_rank])
-        owner, place = keys >> 32, keys & 0xFFFFFFFF
-        partners = items[xp.where(place == 0, put(ranks)[owner], place - 1)]
-        counts = np.diff(self.device.get(xp.searchsorted(owner, xp.arange(len(ranks) + 1))))
-        words, offsets = self.recorder.words_needed(counts), np.append(0, counts.cumsum())
-        if counts.max() > MAX_PARTNERS or words.max() > MAX_ROOT_WORDS:
+    def __call__(self, ranks: np.ndarray) -> tuple[np.ndarray, int]:
+        self._walk.through(ranks, self, lambda share: None)
+        return self.record, self.least_cases
+
+    @cached_property
+    def _walk(self) -> Walk:
+        return Walk(self.lots, self.is_case.max(axis=0), self.roots)
+
+    @cached_property
+    def _labels(self) -> Labellings:
+        return labellings(self.device, self.is_case, self.most_controls)
+
+    def _judged(self, triangles: Triangles, least_cases: np.ndarray, hits: int) -> Findings:
+        xp, places = self.device.xp, len(self.is_case) * (self.most_controls + 1)
+        room = xp.zeros(places, np.int32), xp.empty((hits, 5), np.int32), xp.zeros(1, np.int64)
+        judge(self.device, triangles, self._labels, least_cases, findings := Findings(*room))
+        return findings
+
+    @abstractmethod
+    def visit(self, triangles: Triangles) -> None:
+        """Add what some triangles hold."""
+
+    @abstractmethod
+    def add(self, record: np.ndarray, least_cases: int) -> None:
+        """Add what was found at that threshold."""
+
+
+class _Hits(_Search):
+    """Records rows of three items, cases and controls."""
+
+    def __init__(self, *search: Any, max_hits: int, may_raise: bool) -> None:
+        super().__init__(*search)
+        self.max_hits, self.may_raise, self.record = max_hits, may_raise, np.empty((0, 5), np.int32)
+
+    def visit(self, triangles: Triangles) -> None:
+        while True:
+            findings = self._judged(triangles, np.array([self.least_cases]), self.max_hits)
+            if (found := int(findings.claimed[0])) <= self.max_hits:
+                break
+            self._raise_threshold()
+        if found:
+            self.add(self.device.get(findings.hits[:found]), self.least_cases)
+
+    def add(self, record: np.ndarray, least_cases: int) -> None:
+        self.least_cases = max(self.least_cases, least_cases)
+        hits = np.concatenate([self.record, record])
+        if len(hits) > self.max_hits:  # split triangles and workers both give some hits twice
+            hits = np.unique(hits, axis=0)
+        while len(hits := hits[hits[:, 3] >= self.least_cases]) > self.max_hits:
+            self._raise_threshold()
+        self.record = hits
+
+    def _raise_threshold(self) -> None:
+        if not self.may_raise:
             raise SearchTooLargeError
-        for batch in within_budget(words, WORDS_A_BATCH_ROW * self.device.batch_rows):
-            some = partners[int(offsets[batch.start]) : int(offsets[batch.stop])]
-            yield self.recorder.record(lists.select(batch), some, counts[batch])
+        self.least_cases += 1
+        self.record = self.record[self.record[:, 3] >= self.least_cases]
+
+
+class _Best(_Search):
+    """Records the most cases, by labelling and number of controls."""
+
+    def __init__(self, *search: Any, leaders: int) -> None:
+        super().__init__(*search)
+        self.leaders = leaders
+        self.record = np.zeros((len(self.is_case), self.most_controls + 1), np.int32)
+
+    def visit(self, triangles: Triangles) -> None:
+        findings = self._judged(triangles, np.maximum(self.record[:, 0] + 1, self.least_cases), 0)
+        self.add(-self.device.get(findings.negated_best).reshape(self.record.shape), 0)
+
+    def add(self, record: np.ndarray, least_cases: int) -> None:
+        self.record = np.maximum(self.record, record)
+        self.least_cases = max(self.least_cases, int(np.sort(self.record[:, 0])[-self.leaders]))
 
 
 def find_motifs(
-    device: Device,
-    reads: TripletReads,
-    units: ReadLists,
+    lots: Lots,
     is_case: np.ndarray,
     least_cases: int,
     most_controls: int,
     *,
     max_hits: int,
     may_raise: bool,
+    workers: Workers | None = None,
     advance: Advance = lambda share: None,
 ) -> tuple[np.ndarray, int]:
     """Every motif that meets the thresholds, and in which each item removes some control.
@@ -108,21 +146,11 @@ def find_motifs(
     -------
     Each motif's items, descending and padded with NO_ITEM, and the final `least_cases`.
     """
-    xp, labels = device.xp, labellings(device, is_case[None], most_controls)
-    walk, hits = _Walk(device, reads, is_case, least_cases), np.empty((0, 5), np.int32)
-    buffer, best = xp.empty((max_hits, 5), np.int32), xp.zeros(most_controls + 1, np.int32)
-    for triangles in walk.triangles(units, advance):
-        while True:
-            findings = Findings(best, buffer, xp.zeros(1, np.int64))
-            judge(device, triangles, labels, np.array([walk.least_cases]), findings)
-            if len(hits) + (found := int(findings.claimed[0])) <= max_hits:
-                break
-            if not may_raise:
-                raise SearchTooLargeError
-            walk.least_cases += 1
-            hits = hits[hits[:, 3] >= walk.least_cases]
-        hits = np.concatenate([hits, device.get(buffer[:found])]) if found else hits
-    return _irredundant(hits), walk.least_cases
+    search = _Hits(
+        lots, is_case[None], least_cases, most_controls, max_hits=max_hits, may_raise=may_raise
+    )
+    search.run(workers, advance)
+    return _irredundant(search.record), search.least_cases
 
 
 def _irredundant(hits: np.ndarray) -> np.ndarray:
@@ -144,13 +172,12 @@ def _irredundant(hits: np.ndarray) -> np.ndarray:
 
 
 def best_by_labelling(
-    device: Device,
-    reads: TripletReads,
-    units: ReadLists,
+    lots: Lots,
     is_case: np.ndarray,
     least_cases: int,
     most_controls: int,
     leaders: int,
+    workers: Workers | None = None,
     advance: Advance = lambda share: None,
 ) -> tuple[np.ndarray, int]:
     """The most cases of any motif, by (row of `is_case`, number of controls), in one search.
@@ -158,15 +185,8 @@ def best_by_labelling(
     The threshold rises to what the best `leaders` labellings have reached with no control, and is
     returned too. Entries below it are 0, and so are those that do not beat column 0.
     """
-    xp, labels = device.xp, labellings(device, is_case, most_controls)
-    walk = _Walk(device, reads, is_case.max(axis=0), least_cases)
-    best = np.zeros((len(is_case), most_controls + 1), np.int32)
-    findings = Findings(
-        xp.zeros(best.size, np.int32), xp.empty((0, 5), np.int32), xp.zeros(1, np.int64)
-    )
-    for triangles in walk.triangles(units, advance):
-        judge(device, triangles, labels, np.maximum(best[:, 0] + 1, walk.least_cases), findings)
-        best = -device.get(findings.negated_best).reshape(best.shape)
-        walk.least_cases = max(walk.least_cases, int(np.sort(best[:, 0])[-leaders]))
+    search = _Best(lots, is_case, least_cases, most_controls, leaders=leaders)
+    search.run(workers, advance)
+    best = search.record
     best[:, 1:] *= best[:, 1:] > best[:, :1]
-    return best * (best >= walk.least_cases), walk.least_cases
+    return best * (best >= search.least_cases), search.least_cases

@@ -1,14 +1,19 @@
 """Finds the reads that have some items, and how far those reads agree."""
 
+import sys
+from collections.abc import Iterator
+
 import numpy as np
 
 from gpurep_kernels.device import Device
-from gpurep_kernels.kernel import Array, heavy_kernel, team_kernel
+from gpurep_kernels.kernel import Array, heavy_kernel, kernel, team_kernel
+from gpurep_kernels.motifs.lots import Lot, Lots
 from gpurep_kernels.motifs.triplets import (
     CODES,
     NO_ITEM,
     OTHER,
     ReadLists,
+    Slots,
     TripletReads,
     covered,
     has_item,
@@ -17,8 +22,37 @@ from gpurep_kernels.motifs.triplets import (
 )
 from gpurep_kernels.primitives import as_int
 
-CHUNKS = 128
-LEAST_CHUNK_ROWS = 4096
+CHUNKS_A_TEAM, LEAST_CHUNK_ROWS = 2, 4096
+CURSORS_SHARE, CURSOR_BYTES = 1 / 16, 12
+
+
+def _wanted(device: Device, slots: Slots, items: np.ndarray) -> tuple[int, int, Array]:
+    """The first and stop slots of some items, and each item's place among them, or -1."""
+    low, high = int(items.min(initial=2**31 - 1)) // CODES, int(items.max(initial=0)) // CODES + 1
+    places = device.xp.full(slots.edges[2] * CODES, -1, np.int32)
+    places[device.put(items)] = device.xp.arange(len(items), dtype=np.int32)
+    return low, high, places
+
+
+@kernel
+def _mark(
+    index: int, reads: TripletReads, rows: Array, low: int, high: int, places: Array, marks: Array
+) -> None:
+    found = False
+    for side in range(2):
+        first, stop, zero = covered(reads, rows[index], side, 0, 1)
+        for slot in range(max(first, low), min(stop, high)):
+            found |= places[item_at(reads.classes, zero, slot)] >= 0
+    marks[index] = found
+
+
+def reads_with_any(lots: Lots, items: np.ndarray) -> Iterator[tuple[Lot, Array]]:
+    """Each lot, and its listed reads that have any of the items."""
+    device, wanted = lots.device, _wanted(lots.device, lots.slots, items)
+    for lot in lots:
+        marks = device.xp.empty(len(lot.lists.rows), np.bool_)
+        device.launch(_mark, len(marks), lot.reads, lot.lists.rows, *wanted, marks)
+        yield lot, lot.lists.rows[device.xp.flatnonzero(marks)]
 
 
 @team_kernel(128)
@@ -30,6 +64,8 @@ def _index(
     shared: Array,
     reads: TripletReads,
     rows: Array,
+    low: int,
+    high: int,
     list_of_item: Array,
     cursors: Array,
     found: Array,
@@ -40,7 +76,7 @@ def _index(
         read = rows[at]
         for side in range(2):
             first, stop, zero = covered(reads, read, side, lane, lanes)
-            for slot in range(first, stop, lanes):
+            for slot in range(max(first, low + (lane - low) % lanes), min(stop, high), lanes):
                 target = list_of_item[item_at(reads.classes, zero, slot)]
                 if target >= 0:
                     if len(found):
@@ -51,11 +87,11 @@ def _index(
 def reads_of_items(
     device: Device, reads: TripletReads, rows: Array, items: np.ndarray
 ) -> ReadLists:
-    """For each of some distinct items, those of `rows` that have it. Two passes over the reads."""
-    xp, chunks = device.xp, min(CHUNKS, 1 + len(rows) // LEAST_CHUNK_ROWS)
-    list_of_item = np.full(reads.slots.edges[2] * CODES, -1, np.int32)
-    list_of_item[items] = np.arange(len(items))
-    arguments = reads, rows, device.put(list_of_item)
+    """For each of some distinct items, those of `rows` that have it: fewer than 2^31 in all."""
+    fitting = int(CURSORS_SHARE * device.spare_memory()) // (CURSOR_BYTES * max(1, len(items)))
+    useful = CHUNKS_A_TEAM * device.teams(_index, sys.maxsize)
+    xp, chunks = device.xp, max(1, min(useful, fitting, 1 + len(rows) // LEAST_CHUNK_ROWS))
+    arguments = reads, rows, *_wanted(device, reads.slots, items)
     cursors = xp.zeros((chunks, len(items)), np.int32)
     device.launch(_index, chunks, *arguments, cursors, xp.empty(0, np.int32))
     sizes = device.get(cursors.sum(axis=0, dtype=np.int64))

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from gpurep_kernels.device import Device
 from gpurep_kernels.kernel import Array, team_kernel
+from gpurep_kernels.motifs.index import Listed
 from gpurep_kernels.motifs.lists import on_device
+from gpurep_kernels.motifs.lots import Lots
 from gpurep_kernels.motifs.triplets import (
     CODES,
     ReadLists,
@@ -26,7 +27,7 @@ from gpurep_kernels.primitives import as_int, atomic_or, barrier, lowest_bit
 from gpurep_kernels.ranges import steps
 
 MAX_PARTNERS = 32_768 - 64
-ROWS_A_TASK = 256
+ROWS_A_TASK, MOST_SHARES = 256, 1024
 NO_PARTNER = MAX_PARTNERS  # its bit lies past the end of every row
 
 
@@ -121,7 +122,8 @@ def _record(
     width, level = (len(partners) + 63) // 64, triangles.cells[root] * triangles.units
     start = _first_of_unit(reads, lists.rows, lists.starts[root], lists.stops[root], tasks[task, 1])
     stop = _first_of_unit(reads, lists.rows, start, lists.stops[root], tasks[task, 2])
-    for at in range(start, stop):
+    share, shares, size = tasks[task, 3], tasks[task, 4], stop - start
+    for at in range(start + size * share // shares, start + size * (share + 1) // shares):
         read = lists.rows[at]
         for word in range(lane, width, lanes):
             row[word] = 0
@@ -146,29 +148,39 @@ def _record(
 class Recorder:
     """Fills triangles for batch after batch of roots."""
 
-    def __init__(self, device: Device, reads: TripletReads, units: int) -> None:
-        self.device, self.reads, self.units = device, reads, units
-        shape = device.teams(_record, sys.maxsize), reads.slots.edges[2] * CODES
-        self.numbering = device.xp.full(shape, NO_PARTNER, np.int16)
-        self.words = device.xp.empty(0, np.uint64)
+    def __init__(self, lots: Lots, units: int) -> None:
+        self.device, self.least_weight, self.units = lots.device, lots.least_weight, units
+        shape = self.device.teams(_record, sys.maxsize), lots.slots.edges[2] * CODES
+        self.numbering = self.device.xp.full(shape, NO_PARTNER, np.int16)
+        self.words = self.device.xp.empty(0, np.uint64)
 
     def words_needed(self, partner_counts: np.ndarray) -> np.ndarray:
-        return row_start(partner_counts) * self.units * self.reads.least_weight
+        return row_start(partner_counts) * self.units * self.least_weight
 
-    def record(self, lists: ReadLists, partners: Array, counts: np.ndarray) -> Triangles:
+    def record(self, listed: Listed, partners: Array, counts: np.ndarray) -> Triangles:
         """The triangles of roots with these reads, and `counts` each of `partners`."""
         device, ends = self.device, np.append(0, self.words_needed(counts).cumsum())
         if len(self.words) < ends[-1]:
+            del self.words  # first, so that there is room
             self.words = device.xp.empty(int(ends[-1]), np.uint64)
         self.words[: int(ends[-1])] = 0
         offsets, cells, bases = map(
             device.put, (np.append(0, counts.cumsum()), row_start(counts), ends)
         )
         triangles = Triangles(partners, offsets, cells, bases, self.words, self.units)
-        pieces = np.clip(lists.sizes // ROWS_A_TASK, 1, self.units)
-        root, piece = steps(np.zeros_like(pieces), pieces, 1)
-        first_unit, stop_unit = (self.units * each // pieces[root] for each in (piece, piece + 1))
-        tasks = device.put(np.stack([root, first_unit, stop_unit], axis=1))
-        lists = on_device(device, lists)
-        device.launch(_record, len(root), self.reads, lists, tasks, self.numbering, triangles)
+        for reads, lists, _ in listed:
+            tasks = device.put(self._tasks(lists.sizes, listed.is_whole))
+            lists = on_device(device, lists)
+            device.launch(_record, len(tasks), reads, lists, tasks, self.numbering, triangles)
         return triangles
+
+    def _tasks(self, sizes: np.ndarray, is_whole: bool) -> np.ndarray:
+        """Rows of a root, its first and stop units, and which of how many shares of their reads."""
+        # A lot has too few units to fill a GPU. Its teams write atomically, so can share a unit.
+        by_share = not is_whole and self.device.name == "gpu" and self.least_weight == 1
+        pieces = np.clip(sizes // ROWS_A_TASK, 1, MOST_SHARES if by_share else self.units)
+        root, piece = steps(np.zeros_like(pieces), pieces * (sizes > 0), 1)
+        own, only = (piece, pieces[root]), (0 * piece, 0 * piece + 1)
+        (part, parts), share = (only, own) if by_share else (own, only)
+        units = (self.units * each // parts for each in (part, part + 1))
+        return np.stack([root, *units, *share], axis=1)
