@@ -39,8 +39,10 @@ def read_bed(prefix: str) -> Genotypes:
             "The bed file is cut short, or the three do not belong together. Copy them again."
         )
 
+    whole_path = bed.resolve()  # a worker may start in another folder
+
     def stored() -> np.ndarray:
-        return np.memmap(bed, np.uint8, "r", 3, shape)  # mapped afresh, so no pages pile up
+        return np.memmap(whole_path, np.uint8, "r", 3, shape)  # afresh, so no pages pile up
 
     def read(rows: np.ndarray) -> np.ndarray:
         if start == MAGIC_BY_PERSON:

@@ -48,14 +48,20 @@ class Folds:
         """All fits x people."""
         return ~np.vstack([self.held, self.held[self.pairs].any(axis=1)])
 
-    def aucs(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each plain fit's AUC; and for each first fold, the mean AUC of fits that never saw it."""
+    def aucs(self, fits: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each plain fit's AUC, and each pair's in both its folds; 0 for those not in `fits`."""
         held, pairs = self.held, self.pairs
-        plain, nested = scores[: len(held)], scores[len(held) :]
-        inner = np.zeros(self.count)
-        for hidden, tested in (pairs.T, pairs.T[::-1]):
-            inner += np.bincount(hidden, self._auc(nested, held[tested]), self.count)
-        return self._auc(plain, held), inner / (self.count - 1)
+        plain, nested, is_plain = np.zeros(len(held)), np.zeros(pairs.T.shape), fits < len(held)
+        plain[fits[is_plain]] = self._auc(scores[is_plain], held[fits[is_plain]])
+        if len(own := fits[~is_plain] - len(held)):
+            nested[:, own] = [self._auc(scores[~is_plain], held[fold]) for fold in pairs[own].T]
+        return plain, nested
+
+    def inner_aucs(self, nested: np.ndarray) -> np.ndarray:
+        """For each first fold, the mean AUC of the fits that never saw it."""
+        sides = zip(self.pairs.T, nested[::-1], strict=True)
+        inner = [np.bincount(hidden, tested, self.count) for hidden, tested in sides]
+        return np.add(*inner) / (self.count - 1)
 
     def _auc(self, scores: np.ndarray, scored: np.ndarray) -> np.ndarray:
         # Only the scored people are ranked, which are a tenth of all.

@@ -46,9 +46,21 @@ def read_vcf(path: Path) -> Genotypes:
     return replace(found, inputs=(path,), build=_build(file.raw_header))
 
 
-def read_pgen(prefix: str) -> Genotypes:
-    import pgenlib
+class _Pgen:
+    """An open pgen file, which a worker that is sent it opens again."""
 
+    def __init__(self, path: Path, people: int, offsets: np.ndarray) -> None:
+        import pgenlib
+
+        self.arguments = path.resolve(), people, offsets
+        file = pgenlib.PgenReader(bytes(path), people, len(offsets) - 1, allele_idx_offsets=offsets)
+        self.read = file.read
+
+    def __reduce__(self) -> tuple:
+        return type(self), self.arguments
+
+
+def read_pgen(prefix: str) -> Genotypes:
     pgen, pvar, psam = (Path(prefix + suffix) for suffix in (".pgen", ".pvar", ".psam"))
     (sites, header), (known, _) = _headed(pvar), _headed(psam)
     if not {"CHROM", "POS", "ID", "REF", "ALT"} <= set(sites) or "IID" not in known:
@@ -75,8 +87,7 @@ def read_pgen(prefix: str) -> Genotypes:
         )
 
     try:
-        shape = len(people), len(offsets) - 1
-        file = pgenlib.PgenReader(bytes(pgen), *shape, allele_idx_offsets=offsets)
+        file = _Pgen(pgen, len(people), offsets)
     except RuntimeError as error:
         raise damaged(error) from error
 

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gpurep.backend import spare_memory
 from gpurep_kernels.cpu import CpuDevice
 from gpurep_kernels.device import Device
 from gpurep_kernels.genotypes.packing import by_code, count_calls, select_people, slots_of, unpack
 from gpurep_kernels.kernel import Array
 
-BLOCK_BYTES = 1 << 24
+BLOCK_BYTES, BLOCK_SHARE = 1 << 24, 1 / 32  # at most; reading may take a byte for each call, twice
 AUTOSOMES = [str(number) for number in range(1, 23)]
 CASE, CONTROL, UNKNOWN = 2, 1, 0
 Reader = Callable[[np.ndarray], np.ndarray]
@@ -70,7 +71,8 @@ class Genotypes:
 
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield the words, a few megabytes at a time."""
-        size, rows = max(1, 4 * BLOCK_BYTES // len(self.people)), np.arange(len(self.variants))
+        room = min(BLOCK_BYTES, int(BLOCK_SHARE * spare_memory()))
+        size, rows = max(1, 4 * room // len(self.people)), np.arange(len(self.variants))
         for first in range(0, len(rows), size):
             yield slice(first, first + size), self.read(rows[first : first + size])
 

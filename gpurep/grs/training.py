@@ -10,14 +10,14 @@ import pandas as pd
 
 from gpurep.backend import Backend, resolve, with_limits
 from gpurep.errors import InputError
+from gpurep.grs.fitting import Fitter, Step
 from gpurep.grs.folds import Folds, loess
-from gpurep.grs.genotypes import CASE, UNKNOWN, Genotypes, frequencies
+from gpurep.grs.genotypes import CASE, UNKNOWN, Genotypes
 from gpurep.grs.loading import Source, load
 from gpurep.io.output import AnyPath, output_folder, write_json, write_provenance, write_table
-from gpurep.progress import log, stage
+from gpurep.progress import log
 from gpurep_kernels.device import Device
-from gpurep_kernels.genotypes.packing import by_code, count_calls
-from gpurep_kernels.genotypes.path import LOSSES, Path, Solution
+from gpurep_kernels.genotypes.path import LOSSES
 
 CONSENSUS = 0.6
 CORE_SECONDS_A_CALL_AND_FIT = 3e-9
@@ -152,69 +152,50 @@ def _folds(cohort: Genotypes, rules: Settings) -> Folds:
     return folds
 
 
-def standardized(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Tables that give each variant mean 0 and deviation 1, and what one allele adds there."""
-    centred = np.arange(3) - 2 * frequencies(counts)[:, None]
-    deviations = np.sqrt((centred**2 * counts[:, :3]).sum(axis=1) / counts[0].sum())
-    scales = 1 / np.where(deviations > 0, deviations, np.inf)
-    return by_code(centred * scales[:, None], 0), scales
-
-
 def _cross_validate(cohort: Genotypes, folds: Folds, rules: Settings, device: Device) -> Trained:
-    words, is_case, held = cohort.words(device), folds.is_case, folds.held
-    tables, scales = standardized(count_calls(device, words, np.ones((1, len(is_case)), bool))[0])
-    rows, aucs, sizes, inner, first_scores = [], [], [], [], []
-    best, chosen = -1.0, None
-    with stage("Cross-validation", len(rules.l2) * rules.penalties) as advance:
-        for l2 in rules.l2:
-            path = Path(device, words, tables, is_case, folds.training, rules.loss, l2)
-            if path.largest == 0:
-                raise InputError(f"{cohort.name}: no variant differs between these people.")
-            # The largest penalty itself leaves every model empty.
-            for l1 in path.largest * np.geomspace(1, rules.smallest, rules.penalties + 1)[1:]:
-                solution = path.solve(float(l1))
-                own, nested = folds.aucs(solution.scores)
-                sizes.append(np.bincount(solution.fits, minlength=len(held))[: len(held)])
-                rows.append((l2, l1, sizes[-1].mean(), own.mean(), own.std()))
-                aucs.append(own)
-                inner.append(nested)
-                first_scores.append(solution.scores[folds.dealt[0], np.arange(len(is_case))])
-                if own.mean() > best + 1e-9:
-                    best, chosen = own.mean(), (len(rows) - 1, solution)
-                advance(1)
-                if sizes[-1].mean() > rules.max_variants:
-                    break
-            del path
-    assert chosen is not None
+    # The largest penalty itself leaves every model empty.
+    is_case, shares = folds.is_case, np.geomspace(1, rules.smallest, rules.penalties + 1)[1:]
+    fitter = Fitter(cohort, folds, rules.loss, shares, device)
+    paths = fitter.paths(rules.l2, rules.max_variants)
+    assert fitter.largest
+    steps = [step for path in paths for step in path]
+    rows = [
+        (l2, l1, step.sizes.mean(), step.aucs.mean(), step.aucs.std())
+        for l2, path in zip(rules.l2, paths, strict=True)
+        for l1, step in zip(fitter.largest * shares, path, strict=False)
+    ]
+    sizes, aucs, nested, first_scores = list(zip(*steps, strict=True))[:4]
+    inner, best, chosen = list(map(folds.inner_aucs, nested)), -1.0, 0
+    for number, own in enumerate(aucs):
+        if own.mean() > best + 1e-9:
+            best, chosen = own.mean(), number
     table = pd.DataFrame(rows, columns=["l2", "l1", "variants", "auc", "auc_sd"])
     for _, own in table.groupby("l2").groups.items():
         x, y = np.log1p(np.array(sizes)[own]).ravel(), np.array(aucs)[own].ravel()
         table.loc[own, "smoothed_auc"] = loess(x, y, np.log1p(table["variants"][own].to_numpy()))
     picks = np.round(inner, 9).argmax(axis=0)  # each first fold's penalty, chosen without it
-    weights = _consensus(cohort, chosen[1], len(held), scales)
+    weights = _consensus(cohort, steps[chosen])
     summary = {
         "auc": float(np.array(aucs)[picks, np.arange(folds.count)].mean()),
         "best_auc": float(best),
-        **{name: float(table[name][chosen[0]]) for name in ("l1", "l2")},
-        "mean_variants": float(table["variants"][chosen[0]]),
+        **{name: float(table[name][chosen]) for name in ("l1", "l2")},
+        "mean_variants": float(table["variants"][chosen]),
         "consensus_variants": len(weights),
         "cases": int(is_case.sum()),
         "controls": int((~is_case).sum()),
-        "variants": len(words),
+        "variants": len(cohort.variants),
         **{name: getattr(rules, name) for name in ("loss", "folds", "repeats")},
     }
     scores = np.array(first_scores)[picks[folds.dealt[0]], np.arange(len(is_case))]
     return Trained(summary, weights, table, cohort.people[["fid", "iid"]].assign(score=scores))
 
 
-def _consensus(
-    cohort: Genotypes, solution: Solution, fits: int, scales: np.ndarray
-) -> pd.DataFrame:
+def _consensus(cohort: Genotypes, step: Step) -> pd.DataFrame:
     """Variants in over `CONSENSUS` of the fits, with their mean weight an allele over all fits."""
-    plain = solution.fits < fits
-    variants, size = solution.variants[plain], len(scales)
-    shares = np.bincount(variants, minlength=size) / fits
-    weights = np.bincount(variants, solution.betas[plain], size) / fits * scales
+    fits, scales = len(step.sizes), np.zeros(len(cohort.variants))
+    scales[step.variants] = step.scales
+    shares = np.bincount(step.variants, step.fits, len(scales)) / fits
+    weights = np.bincount(step.variants, step.betas, len(scales)) / fits * scales
     names = {
         "id": "rsID",
         "allele1": "effect_allele",

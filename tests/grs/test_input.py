@@ -102,6 +102,8 @@ def test_pgen(tmp_path):
     people = "".join(f"p{i}\tF\t{1 + i % 2}\n" for i in range(21))
     (tmp_path / "a.psam").write_text("#IID\tSEX\tPHENO1\n" + people)
     cohort = grs.load(tmp_path / "a.pgen")
+    cloudpickle = pytest.importorskip("cloudpickle")
+    cohort = cloudpickle.loads(cloudpickle.dumps(cohort))  # as a worker gets it
     np.testing.assert_array_equal(cohort.dosages(), dosages)
     assert list(cohort.people["status"][:2]) == [1, 2] and set(cohort.variants["allele1"]) == {"G"}
     assert set(cohort.people["sex"]) == {"2"}

@@ -7,8 +7,8 @@ from scipy.stats import fisher_exact
 from sklearn.linear_model import ElasticNet, LogisticRegression
 from sklearn.svm import LinearSVC
 
+from gpurep.grs.fitting import standardized
 from gpurep.grs.self_test import CHECKS
-from gpurep.grs.training import standardized
 from gpurep_kernels.genotypes import packing, pairs
 from gpurep_kernels.genotypes.exact import fisher, hardy_weinberg
 from gpurep_kernels.genotypes.path import LOSSES, TOLERANCE, Path

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from gpurep import InputError, grs
 from gpurep.cli import app
-from gpurep.grs import roc
+from gpurep.grs import fitting, roc
 from gpurep.grs.folds import Folds, loess
 from gpurep.workflow import grs_demo
 from tests.grs.naive import genotypes_of, random_dosages
@@ -166,3 +166,28 @@ def test_empty_lists_are_refused(simulated):
         grs.evaluate([], simulated[1])
     with pytest.raises(InputError, match="no source"):
         grs.hla([])
+
+
+def check_same_model(found, expected):
+    for name, value in expected.summary.items():
+        assert found.summary[name] == (value if name == "loss" else pytest.approx(value, rel=1e-3))
+    for name in ("weights", "path", "scores"):
+        pd.testing.assert_frame_equal(
+            getattr(found, name), getattr(expected, name), rtol=1e-3, atol=1e-3
+        )
+
+
+@pytest.mark.parametrize("overrun", [fitting.OVERRUN, 0.3])
+def test_a_tiny_budget_changes_no_model(simulated, monkeypatch, overrun):
+    """With 0.3, groups of fits end their paths too early, and must be run again."""
+    settings = QUICK | {"max_variants": 40, "backend": "cpu"}
+    expected = grs.train(simulated[1], **settings)
+    assert 2 < len(expected.path) < QUICK["penalties"]
+    monkeypatch.setattr(fitting, "OVERRUN", overrun)
+    check_same_model(grs.train(simulated[1], memory="2MB", **settings), expected)
+
+
+def test_workers_change_no_model(simulated, client):
+    cohort = grs.load(simulated[1]).with_people(np.arange(601) != 7)
+    settings = QUICK | {"l2": [0, 0.5, 1], "loss": "logistic", "backend": "cpu"}
+    check_same_model(grs.train(cohort, scheduler=client, **settings), grs.train(cohort, **settings))

@@ -19,8 +19,14 @@ from gpurep_kernels.learning.algebra import share
 from gpurep_kernels.primitives import popcount
 
 LOW_BITS = np.uint32(0x55555555)
-CPU_BLOCK, GPU_BLOCK_CELLS = 256, 1 << 28  # how much is unpacked at once
+CPU_BLOCK, GPU_BLOCK_CELLS = 256, 1 << 28  # the most that is unpacked at once
+BLOCK_SHARE = 1 / 4  # of the spare memory
 SUM_PARTS = 256  # fixed, so that sums round alike on every device
+
+
+def within_memory(device: Device, most: int, bytes_each: int) -> int:
+    """How many things to take in a block: `most`, unless memory is short."""
+    return max(1, min(most, int(BLOCK_SHARE * device.spare_memory()) // bytes_each))
 
 
 def width_of(people: int) -> int:
@@ -172,6 +178,7 @@ class Blocks:
         self.threads = getattr(device, "threads", 1)
         self.device = CpuDevice() if self.threads > 1 else device
         size = CPU_BLOCK if device.name == "cpu" else GPU_BLOCK_CELLS // (16 * words.shape[1])
+        size = within_memory(device, size, 64 * words.shape[1] * self.threads)
         self.slices = [slice(first, first + size) for first in range(0, len(words), size)]
         self.libraries = ThreadpoolController()
 

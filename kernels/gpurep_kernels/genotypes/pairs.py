@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from gpurep_kernels.device import Device
-from gpurep_kernels.genotypes.packing import GPU_BLOCK_CELLS, slots_of, unpack
+from gpurep_kernels.genotypes.packing import GPU_BLOCK_CELLS, slots_of, unpack, within_memory
 from gpurep_kernels.kernel import Array, heavy_kernel, team_kernel
 from gpurep_kernels.learning.algebra import share
 from gpurep_kernels.primitives import popcount
@@ -13,6 +13,7 @@ from gpurep_kernels.primitives import popcount
 DEPTH = 8  # words of 64 variants that are compared before the counts are stored
 TILE_ROWS, TILE_COLUMNS = 16, 256
 PAIRS_AT_ONCE = {"cpu": 1 << 21, "gpu": 1 << 25}
+PAIR_BYTES, CELL_BYTES = 64, 12  # with what is worked out from them
 PANEL = 1024  # people whose products are made at once
 
 
@@ -75,7 +76,7 @@ def shared_states(device: Device, words: Array, people: int) -> Iterator[tuple[i
     tiles, stacks = -(-people // TILE_COLUMNS), -(-len(words) // (64 * DEPTH))
     planes = device.xp.empty((tiles, stacks, 2 * DEPTH * TILE_COLUMNS), np.uint64)
     device.launch(_transpose, stacks * DEPTH * tiles * 16, words, planes)
-    size = max(TILE_ROWS, PAIRS_AT_ONCE[device.name] // people)
+    size = max(TILE_ROWS, within_memory(device, PAIRS_AT_ONCE[device.name], PAIR_BYTES) // people)
     for first in range(0, people, size):
         stop = min(first + size, people)
         reach = -(-stop // TILE_COLUMNS)
@@ -91,7 +92,8 @@ def relationships(
     """People x people: the mean product of the tables' entries, over variants that both have."""
     xp, slots = device.xp, device.put(slots_of(people))
     entries, matrix = device.put(tables.astype(np.float32)), xp.zeros((people, people), np.float32)
-    size = max(1, (GPU_BLOCK_CELLS if device.name == "gpu" else 1 << 24) // people)
+    cells = within_memory(device, GPU_BLOCK_CELLS if device.name == "gpu" else 1 << 24, CELL_BYTES)
+    size = max(1, cells // people)
     for start in range(0, len(words), size):
         rows = slice(start, start + size)
         values = xp.take(unpack(device, words[rows], entries[rows]), slots, axis=1)

@@ -154,7 +154,8 @@ class Path:
         for _ in range(MOST_NEWTON_STEPS):
             weights, slopes = curvatures * shares, slopes * shares
             settings[:, 2] = mass = weights.sum(axis=1)
-            shift = slopes.sum(axis=1) / mass
+            # A fit that is done stays as it is, so that it does not depend on the others.
+            shift = slopes.sum(axis=1) / mass * (settings[:, 3] > 0)
             residuals = (slopes - weights * shift[:, None]).reshape(shape)
             moments, new = xp.full((len(betas), 2), -1, np.float32), betas.copy()
             launch(
