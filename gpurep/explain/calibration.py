@@ -28,7 +28,7 @@ class Rankings:
 
     @classmethod
     def of(cls, values: sparse.csr_array, design: Contrast, seed: int) -> "Rankings":
-        carriers = (values > 0).sum(axis=0)
+        carriers = np.bincount(values.indices, minlength=values.shape[1])
         clusters = np.sort(np.argsort(-carriers, kind="stable")[:MOST_CLUSTERS])
         roots = values[:, clusters].sqrt()  # blunts a single large clone
         labels = np.vstack([design.is_case, permuted_labels(design, RELABELLINGS, seed)])

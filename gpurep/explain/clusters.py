@@ -1,23 +1,27 @@
 """The model's clusters, each once, with the reads that they hold."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
-from gpurep.clustering.assign import assign
 from gpurep.explain.findings import Findings
+from gpurep.explain.nucleotides import NearestMembers, nearest_members
 from gpurep.explain.stability import ranked
 from gpurep.features import ClusterEncoder, Repertoires
-from gpurep.features.clusters import DESCRIPTION
+from gpurep.features.assignment import Assignment, sums_by_cluster
 from gpurep.features.encoder import frequencies
-from gpurep.io.arrays import ragged, whole
+from gpurep.features.lots import COLUMNS, Lot, Step
+from gpurep.features.shared import DESCRIPTION
+from gpurep.io.schema import TEXT
 from gpurep.learn import Model
-from gpurep.store import Store
 from gpurep_kernels.device import Device
+
+TOP_CLUSTERS = 6, 30  # the fewest and most whose members and carriers are listed
 
 
 @dataclass(frozen=True)
@@ -26,95 +30,128 @@ class ModelClusters:
 
     Attributes
     ----------
-    table
-        One row a cluster, in an order that owes nothing to the labels.
-    values, reads
-        Samples x clusters: frequencies at the model's depth, and all reads.
-    members
-        `cluster`, as a row of `table`, and `junction_aa`: one row a clonotype.
+    table, top
+        One row a cluster, in an order that owes nothing to the labels; and its leading rows.
+    values
+        Samples x clusters: frequencies at the model's depth.
+    reads, members
+        Of the `top` clusters: all reads, as samples x clusters; and one row a clonotype, with
+        `cluster`, as a row of `table`, and `junction_aa`.
+    nucleotides
+        For each cluster, those of the member nearest its consensus; "" where none is known.
     """
 
     table: pd.DataFrame
+    top: pd.DataFrame
     values: sparse.csr_array
-    reads: sparse.csr_array
+    reads: np.ndarray
     members: pd.DataFrame
+    nucleotides: np.ndarray
 
     @classmethod
     def of(cls, findings: Findings, X: Repertoires, device: Device) -> "ModelClusters":
-        model, features = findings.model, findings.features
-        features = features[features["consensus"] != ""].reset_index(drop=True)
-        owners = _owners(features)
-        # Of a cluster's features, the last is measured: that is the tightest in the default model.
-        chosen = features.assign(place=features.index).groupby(owners)["place"].last().to_numpy()
-        table = features.groupby(owners).agg(
-            **{name: (name, "first") for name in ("chain", *DESCRIPTION)},
-            cases=("cases", "last"),
-            controls=("controls", "last"),
-            selected=("selected", "max"),
-            weight_sum=("weight_sum", "sum"),
+        table, chosen = _distinct(findings.features[findings.features["consensus"] != ""])
+        table = ranked(table, findings.summary["holdouts"])
+        top = table[: np.clip((table["selected"] > 0).sum(), *TOP_CLUSTERS)]
+        table = table.sort_index()
+
+        is_spelled = any(findings.store.header.text_bytes["junction"])
+        measure = _Measure(
+            list(_blocks(findings.model, chosen, device)),
+            findings.model.preparation.depth(device),
+            pa.array(table["consensus"], TEXT),
+            top.index.to_numpy(),
         )
-        table.insert(4, "length", table["consensus"].str.len().astype(int))
-        table = ranked(table, findings.summary["holdouts"]).sort_index()
+        values, reads, members, nearest = [], [], [], NearestMembers(len(table))
+        columns = (*COLUMNS, *["junction"] * is_spelled)
+        for found in X.each_lot(measure, device, "Measuring clusters", columns):
+            values.append(found.values)
+            reads.append(found.reads)
+            members.append(found.members)
+            for each in found.nearest:
+                nearest.add(each)
+        del measure
+        return cls(
+            table,
+            top,
+            sparse.vstack(values, format="csr"),
+            np.concatenate(reads),
+            pd.concat(members).drop_duplicates(),
+            nearest.nucleotides(findings.store, device),
+        )
 
-        expected = replace(model.preparation, draw=False).equalize(X, device)
-        values, reads, members = _measure(model, expected, chosen, device)
-        if model.preparation.draw and model.preparation.depths:
-            values = _measure(model, model.preparation.equalize(X, device), chosen, device)[0]
-        return cls(table, values, reads, members)
 
-    def nucleotides(self, store: Store) -> np.ndarray:
-        """For each cluster, those of the member nearest its consensus; "" where none is known."""
-        found = np.full(len(self.table), "", object)
-        wanted = pa.array(self.members["junction_aa"].unique(), pa.large_string())
-        batches = [
-            batch.filter(pc.is_in(batch["junction_aa"], wanted))
-            for batch in store.batches(["junction_aa", "junction"])
-        ]
-        known = pa.Table.from_batches(batches)
-        in_frame = pc.multiply(pc.binary_length(known["junction_aa"]), 3)
-        known = known.filter(pc.equal(pc.binary_length(known["junction"]), in_frame))
-        known = known.group_by("junction_aa").aggregate([("junction", "min")]).to_pandas()
-        members = self.members.merge(known, on="junction_aa")
-        if len(members):
-            letters, offsets = ragged(pa.array(members["junction_aa"]))
-            centres = ragged(pa.array(self.table["consensus"].iloc[members["cluster"]]))[0]
-            members["apart"] = np.add.reduceat(letters != centres, offsets[:-1], dtype=int)
-            nearest = members.sort_values(["apart", "junction_min"]).drop_duplicates("cluster")
-            found[nearest["cluster"]] = nearest["junction_min"]
-        return found
+def _distinct(features: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """The clusters, and for each the place of the feature that measures it."""
+    table = features.assign(place=np.arange(len(features))).groupby(_owners(features))
+    table = table.agg(
+        **{name: (name, "first") for name in ("chain", *DESCRIPTION)},
+        cases=("cases", "last"),
+        controls=("controls", "last"),
+        selected=("selected", "max"),
+        weight_sum=("weight_sum", "sum"),
+        place=("place", "last"),  # that is the tightest in the default model
+    )
+    table.insert(4, "length", table["consensus"].str.len().astype(int))
+    return table, table.pop("place").to_numpy()
 
 
 def _owners(features: pd.DataFrame) -> np.ndarray:
     """Each feature's cluster. One without genes joins the first that has its consensus."""
-    first = features.sort_values("v_gene", key=lambda genes: genes == "", kind="stable")
-    first = first.groupby("consensus")[["v_gene", "j_gene"]].transform("first")
+    first = features[DESCRIPTION].sort_values("v_gene", key=lambda v: v == "", kind="stable")
+    first = first.groupby("consensus", sort=False)[["v_gene", "j_gene"]].transform("first")
     genes = features[["v_gene", "j_gene"]].where(features["v_gene"] != "", first)
     keys = (genes["v_gene"] + " " + genes["j_gene"] + " " + features["consensus"]).to_numpy(object)
-    return pd.factorize(pd.util.hash_array(keys), sort=True)[0]
+    return pd.factorize(pd.util.hash_array(keys, categorize=False), sort=True)[0]
 
 
-def _measure(
-    model: Model, X: Repertoires, chosen: np.ndarray, device: Device
-) -> tuple[sparse.csr_array, sparse.csr_array, pd.DataFrame]:
-    shape, first = (len(X), len(chosen)), 0
-    values, reads = sparse.csr_array(shape), sparse.csr_array(shape, dtype=np.int64)
-    members = [pd.DataFrame({"cluster": np.empty(0, int), "junction_aa": pd.Series(dtype=str)})]
+class _Block(NamedTuple):
+    chain: str | None
+    assignment: Assignment
+    cluster_of: np.ndarray  # for each feature, and then -1 for none
+
+
+def _blocks(model: Model, chosen: np.ndarray, device: Device) -> Iterator[_Block]:
+    first = 0
     for encoder in (term.block.encoder for term in model.terms):
-        if not isinstance(encoder, ClusterEncoder) or encoder.features_.empty:
-            continue
-        cluster_of = pd.Index(chosen).get_indexer(first + np.arange(len(encoder.features_)))
-        own, first = X.chain(encoder.chain), first + len(cluster_of)
-        clonotypes = own.clonotypes(device, encoder.ignore_genes)
-        nearest = assign(clonotypes, encoder.features_, encoder.threshold, device, encoder.region)
-        clusters = np.append(cluster_of, -1)[nearest]
-        rows = np.flatnonzero(clusters[clonotypes.of_read] >= 0)
-        places, weights = (
-            (own.sample_of_read[rows], clusters[clonotypes.of_read[rows]]),
-            own.weights("rows"),
-        )
-        values += frequencies(sparse.csr_array((weights[rows], places), shape), own.totals(weights))
-        reads += sparse.csr_array((own.counts[rows], places), shape)
-        inside = np.flatnonzero(clusters >= 0)
-        junctions = whole(clonotypes.table()["junction_aa"]).take(inside).to_pandas()
-        members.append(pd.DataFrame({"cluster": clusters[inside], "junction_aa": junctions}))
-    return values, reads, pd.concat(members, ignore_index=True)
+        if isinstance(encoder, ClusterEncoder) and (size := len(encoder.features_)):
+            cluster_of = np.append(pd.Index(chosen).get_indexer(first + np.arange(size)), -1)
+            yield _Block(encoder.chain, encoder.assignment(device), cluster_of.astype(np.int32))
+            first += size
+
+
+class _Found(NamedTuple):
+    values: sparse.csr_array
+    reads: np.ndarray
+    members: pd.DataFrame
+    nearest: list[pa.Table]
+
+
+@dataclass(frozen=True)
+class _Measure:
+    blocks: list[_Block]
+    depth: Step | None
+    consensuses: pa.Array
+    top: np.ndarray
+
+    def __call__(self, lot: Lot) -> _Found:
+        even, width = self.depth(lot) if self.depth else lot, len(self.consensuses)
+        values = sparse.csr_array((lot.size, width))
+        reads, nearest = np.zeros((lot.size, len(self.top)), np.int64), []
+        members = [pd.DataFrame({"cluster": np.empty(0, int), "junction_aa": pd.Series(dtype=str)})]
+        place_in_top = np.full(width + 1, -1, np.int32)
+        place_in_top[self.top] = np.arange(len(self.top))
+        for chain, assignment, cluster_of in self.blocks:
+            own, evened = lot.chain(chain), even.chain(chain)
+            clusters = cluster_of[assignment.of(own)]
+            sums = sums_by_cluster(evened, clusters, evened.weights("rows"), width)
+            values += frequencies(sums, evened.totals("rows"))
+            places = place_in_top[clusters]
+            reads += sums_by_cluster(own, places, own.counts, len(self.top)).toarray()
+            junctions = own.reads["junction_aa"].filter(places >= 0).to_pandas()
+            members.append(
+                pd.DataFrame({"cluster": clusters[places >= 0], "junction_aa": junctions})
+            )
+            if "junction" in own.reads.column_names:
+                nearest.append(nearest_members(own.reads, clusters, self.consensuses))
+        return _Found(values, reads, pd.concat(members).drop_duplicates(), nearest)

@@ -1,6 +1,6 @@
 """All that explains one classification, as tables."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,6 @@ from gpurep.progress import stage
 from gpurep_kernels.device import Device
 
 BAGS = ("clusters", "repertoires")
-TOP_CLUSTERS = 6, 30  # the fewest and most whose members and carriers are listed
 MOST_PERMUTATIONS = 100_000
 MORE_TEXT = (
     *("direction", "attribute", "value", "set", "alphabet", "kmer", "residue", "factor"),
@@ -140,12 +139,12 @@ def explanation_of(findings: Findings, questions: Questions, device: Device) -> 
         advance(1)
         sets = enriched_sets(clusters, rankings, questions.permutations, seed, device)
         advance(1)
-        kmers = enriched_kmers(clusters, found.nucleotides(findings.store), rankings)
+        kmers = enriched_kmers(clusters, found.nucleotides, rankings)
         advance(1)
         mil: instances.Result | None
         if questions.bags == "repertoires" or (clusters.empty and not questions.bags):
             # Pooling is not linear, so only a real draw hides depth from it.
-            drawn = replace(preparation, draw=True).equalize(X, device)
+            drawn = X.then(preparation.depth(device, draw=True))
             mil = instances.of_repertoires(drawn, design, seed, device)
         else:
             mil = instances.of_clusters(clusters, rankings)
@@ -166,24 +165,23 @@ def explanation_of(findings: Findings, questions: Questions, device: Device) -> 
         "mil": mil[0] if mil else None,
     }
     clusters = clusters.sort_values("rank")
-    top = clusters[: np.clip((clusters["selected"] > 0).sum(), *TOP_CLUSTERS)]
-    members = found.members.merge(top["rank"], left_on="cluster", right_index=True)
+    members = found.members.merge(found.top["rank"], left_on="cluster", right_index=True)
     return Explanation(
         summary,
         features,
         clusters.reset_index(drop=True),
-        usage(clusters, X),
+        usage(clusters, X, device),
         sets,
         kmers,
         mil[1] if mil else pd.DataFrame(columns=["residue", "factor", "weight"]),
         members[["rank", "junction_aa"]].sort_values(["rank", "junction_aa"], ignore_index=True),
-        _carriers(found, top, design),
+        _carriers(found, design),
     )
 
 
-def _carriers(found: ModelClusters, top: pd.DataFrame, design: Contrast) -> pd.DataFrame:
+def _carriers(found: ModelClusters, design: Contrast) -> pd.DataFrame:
     classes = pd.Series(np.where(design.is_case, "case", "control"), name="class")
-    reads = pd.DataFrame(found.reads[:, top.index.to_numpy()].toarray(), columns=top["rank"])
+    reads = pd.DataFrame(found.reads, columns=found.top["rank"])
     by_subject = reads.groupby([classes, design.store.samples["subject"]]).sum()
     long = by_subject.melt(value_name="reads", ignore_index=False).reset_index()
     return long[["rank", "class", "subject", "reads"]]

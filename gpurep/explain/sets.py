@@ -4,13 +4,16 @@ import numpy as np
 import pandas as pd
 from scipy.stats import halfnorm, rankdata
 
+from gpurep.backend import resolve, rows_at_once
 from gpurep.explain.calibration import ALPHA, Rankings, adjusted_p
 from gpurep.explain.stability import ATTRIBUTES, steady
+from gpurep.progress import stage
 from gpurep_kernels.device import Device
 from gpurep_kernels.explaining.running_sum import enrichment_scores
 
 LEAST_MEMBERS = 5
-CELLS_AT_ONCE = 1 << 23
+CELLS_AT_ONCE, BYTES_A_CELL = 1 << 23, 24
+LEAST_GPU_LISTS = 128  # a list is one thread's work, so fewer are quicker on a CPU
 COLUMNS = ["attribute", "set", "clusters", "es", "nes", "p_value", "fdr"]
 
 
@@ -28,12 +31,16 @@ def set_enrichment(
     weights = np.abs(importance[order])[None]
     partitions = {name: pd.factorize(cells, sort=True) for name, cells in attributes.items()}
     scores: dict = {name: [] for name in partitions}
-    random, size = np.random.default_rng([seed, 0xC5EA]), max(1, CELLS_AT_ONCE // count)
-    for first in range(0, permutations + 1, size):
-        lists = range(first, min(first + size, permutations + 1))
-        orders = np.array([random.permutation(count) if i else order for i in lists], np.int32)
-        for name, (sets, _) in partitions.items():
-            scores[name].append(enrichment_scores(device, orders, weights, sets))
+    random = np.random.default_rng([seed, 0xC5EA])
+    size = max(1, min(CELLS_AT_ONCE, rows_at_once(device, BYTES_A_CELL, BYTES_A_CELL)) // count)
+    device = device if size >= LEAST_GPU_LISTS else resolve("cpu")
+    with stage("Set enrichment", permutations + 1) as advance:
+        for first in range(0, permutations + 1, size):
+            lists = range(first, min(first + size, permutations + 1))
+            orders = np.array([random.permutation(count) if i else order for i in lists], np.int32)
+            for name, (sets, _) in partitions.items():
+                scores[name].append(enrichment_scores(device, orders, weights, sets))
+            advance(len(lists))
     for name, (sets, names) in partitions.items():
         sizes = np.bincount(sets)
         kept = (sizes >= LEAST_MEMBERS) & (sizes < count)
@@ -87,9 +94,10 @@ def _on_permuted_labels(
 ) -> pd.DataFrame:
     listed = rankings.among(has_genes)
     items = np.sort(listed[0])
-    places, z = np.zeros(len(clusters), np.int32), np.zeros((len(listed), len(clusters)))
-    places[items], z[:, rankings.clusters] = np.arange(len(items)), rankings.z
-    weights, scores, names = np.abs(np.take_along_axis(z, listed, axis=1)), [], []
+    places = np.zeros(len(clusters), np.int32)
+    places[items] = np.arange(len(items))
+    z = np.take_along_axis(rankings.z, rankings.clusters.searchsorted(listed), axis=1)
+    weights, scores, names = np.abs(z, dtype=float), [], []
     for attribute in ATTRIBUTES:
         sets, values = pd.factorize(clusters[attribute].iloc[items])
         kept = np.bincount(sets) >= LEAST_MEMBERS

@@ -1,11 +1,14 @@
 """Which features the holdouts keep choosing (Shemesh 2021, 2.6 and 2.7)."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
 from gpurep.features import Repertoires
-from gpurep.features.repertoires import CHAINS
-from gpurep.io.arrays import codes, ragged
+from gpurep.features.lots import CHAINS, Lot
+from gpurep.io.arrays import codes
+from gpurep_kernels.device import Device
 
 STABLE_SHARE = 0.4  # of holdouts, as in the paper
 ATTRIBUTES = ("v_gene", "j_gene", "length")
@@ -29,15 +32,18 @@ def steady(values: pd.Series | np.ndarray) -> np.ndarray:
     return np.asarray(values).astype(np.float32)
 
 
-def usage(clusters: pd.DataFrame, X: Repertoires) -> pd.DataFrame:
+def usage(clusters: pd.DataFrame, X: Repertoires, device: Device) -> pd.DataFrame:
     """Each gene's and length's share of the stable clusters, and of the cohort's rows.
 
     The chains' rows are mixed as the clusters' are, or heavy against light would pass for a bias.
     """
     stable, tables = clusters[clusters["stable"]], []
-    chains = {chain: own for chain in CHAINS if (own := X.chain(chain)).reads.num_rows}
+    needed = "junction_aa", "v_gene", "j_gene", "locus"
+    lots = list(X.each_lot(_rows, device, "Counting genes and lengths", needed))
+    chains = [chain for chain in CHAINS if X.chain(chain).rows]
     for attribute in ATTRIBUTES:
-        rows = pd.DataFrame({chain: _rows(own, attribute) for chain, own in chains.items()})
+        found = {chain: pd.concat(lot[chain, attribute] for lot in lots) for chain in chains}
+        rows = pd.DataFrame({chain: own.groupby(level=0).sum() for chain, own in found.items()})
         rows = rows.fillna(0).sort_index()
         counted = stable[stable[attribute].isin(rows.index)]
         counts = counted[attribute].value_counts().reindex(rows.index, fill_value=0)
@@ -53,10 +59,14 @@ def usage(clusters: pd.DataFrame, X: Repertoires) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _rows(X: Repertoires, attribute: str) -> pd.Series:
-    if attribute == "length":
-        rows = pd.Series(np.bincount(np.diff(ragged(X.reads["junction_aa"])[1])))
-    else:
-        indices, names = codes(X.reads[attribute])
-        rows = pd.Series(np.bincount(indices, minlength=len(names)), names)
-    return rows[rows > 0]
+def _rows(lot: Lot) -> dict[tuple[str, str], pd.Series]:
+    found = {}
+    for chain, attribute in product(CHAINS, ATTRIBUTES):
+        own = lot.chain(chain)
+        if attribute == "length":
+            rows = pd.Series(np.bincount(own.lengths))
+        else:
+            indices, names = codes(own.reads[attribute])
+            rows = pd.Series(np.bincount(indices, minlength=len(names)), pd.Index(names, str))
+        found[chain, attribute] = rows[rows > 0]
+    return found

@@ -1,13 +1,14 @@
 """How often each gene, allele, V-J pair, length and isotype occurs (Shemesh 2021, 2.3.1)."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from gpurep.backend import Backend
-from gpurep.features.encoder import Encoder
-from gpurep.features.repertoires import Repertoires
-from gpurep.io.arrays import codes, ragged
+from gpurep.features.encoder import Encoder, Tally
+from gpurep.features.lots import Lot
+from gpurep.io.arrays import codes
 from gpurep_kernels.device import Device
 
 KINDS = ("v_gene", "d_gene", "j_gene", "allele", "vj", "length", "isotype")
@@ -38,31 +39,32 @@ class AnnotationEncoder(Encoder):
     ) -> None:
         self.kinds, self.chain, self.unit, self.backend = kinds, chain, unit, backend
 
-    def _find(self, X: Repertoires, device: Device) -> pd.DataFrame:
-        table = self._all(X).sort_index(axis=1)[X.totals() > 0]
+    def _tally(self, device: Device) -> Tally:
+        return partial(_frequencies, self.kinds, self.unit)
+
+    def _find(self, tallied: pd.DataFrame) -> pd.DataFrame:
+        table = tallied.sort_index(axis=1)[tallied.index > 0]
         table = table.loc[:, _annotated(table, table.columns).all(axis=0)]
         usual = table.mean().where(_kinds(table.columns).isin(OPTIONAL_KINDS))
         return pd.DataFrame({"feature": table.columns.astype(object), "usual": usual.to_numpy()})
 
-    def _measure(self, X: Repertoires, device: Device) -> sparse.sparray | np.ndarray:
-        table, names = self._all(X), pd.Index(self.features_["feature"])
-        values = table.reindex(columns=names, fill_value=0.0).to_numpy()
-        return np.where(_annotated(table, names), values, self.features_["usual"].fillna(0))
+    def _measure(self, tallied: pd.DataFrame) -> np.ndarray:
+        names = pd.Index(self.features_["feature"])
+        values = tallied.reindex(columns=names, fill_value=0.0).to_numpy()
+        return np.where(_annotated(tallied, names), values, self.features_["usual"].fillna(0))
 
-    def _all(self, X: Repertoires) -> pd.DataFrame:
-        def tabulate() -> pd.DataFrame:
-            weights, columns = X.weights(self.unit), {}
-            totals = np.maximum(X.totals(weights), 1e-300)
-            for kind in self.kinds:
-                for indices, names in _annotations(X, kind):
-                    cells = X.sample_of_read * np.int64(len(names)) + indices
-                    sums = np.bincount(cells, weights, len(X) * len(names)).reshape(len(X), -1)
-                    for place in np.flatnonzero(sums.any(axis=0)):
-                        if names[place]:
-                            columns[f"{kind} {names[place]}"] = sums[:, place] / totals
-            return pd.DataFrame(columns, range(len(X)))
 
-        return X.remember(("annotations", tuple(self.kinds), self.unit), tabulate)
+def _frequencies(kinds: tuple[str, ...], unit: str, lot: Lot) -> pd.DataFrame:
+    """Samples x the annotations that occur, indexed by each sample's total weight."""
+    totals, columns = lot.totals(unit), {}
+    for kind in kinds:
+        for indices, names in lot.remember(kind, partial(annotations, lot, kind), rows=True):
+            sums = lot.sums_by(indices, len(names), lot.weights(unit))
+            for place in np.flatnonzero(sums.any(axis=0)):
+                if names[place]:
+                    columns[f"{kind} {names[place]}"] = sums[:, place]
+    sums = np.reshape(list(columns.values()), (len(columns), lot.size))
+    return pd.DataFrame((sums / np.maximum(totals, 1e-300)).T, totals, list(columns))
 
 
 def _kinds(names: pd.Index) -> pd.Index:
@@ -75,17 +77,17 @@ def _annotated(table: pd.DataFrame, names: pd.Index) -> np.ndarray:
     return has_kind.reindex(_kinds(names), fill_value=False).to_numpy(bool).T
 
 
-def _annotations(X: Repertoires, kind: str) -> list[tuple[np.ndarray, list[str]]]:
+def annotations(lot: Lot, kind: str) -> list[tuple[np.ndarray, list[str]]]:
     """Each read's code and the codes' names, where "" is unknown."""
     if kind == "allele":
-        calls = (codes(X.reads[column]) for column in ("v_call", "d_call", "j_call"))
+        calls = (codes(lot.reads[column]) for column in ("v_call", "d_call", "j_call"))
         return [(indices, [name * ("*" in name) for name in names]) for indices, names in calls]
     if kind == "vj":
-        (v, v_names), (j, j_names) = codes(X.reads["v_gene"]), codes(X.reads["j_gene"])
+        (v, v_names), (j, j_names) = codes(lot.reads["v_gene"]), codes(lot.reads["j_gene"])
         indices, pairs = pd.factorize(v * np.int64(len(j_names)) + j)
         names = [f"{v_names[p // len(j_names)]} {j_names[p % len(j_names)]}" for p in pairs]
         return [(indices, names)]
     if kind == "length":
-        lengths = np.diff(ragged(X.reads["junction_aa"])[1])
+        lengths = lot.lengths
         return [(lengths, [str(length) for length in range(lengths.max(initial=0) + 1)])]
-    return [codes(X.reads[kind])]
+    return [codes(lot.reads[kind])]

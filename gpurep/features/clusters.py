@@ -1,18 +1,18 @@
 """Frequencies of the clusters that subjects share (Shemesh 2021, 2.3.3)."""
 
-import numpy as np
-import pandas as pd
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Self
+
 from scipy import sparse
 
 from gpurep.backend import Backend
-from gpurep.clustering.assign import assign
-from gpurep.clustering.consensus import consensus, count_subjects, members_by_cluster
-from gpurep.clustering.linkage import link
-from gpurep.features.encoder import Encoder, frequencies
-from gpurep.features.repertoires import Repertoires, chance_seen
+from gpurep.features.assignment import Assignment, sums_by_cluster
+from gpurep.features.encoder import Encoder, Tally, frequencies
+from gpurep.features.lots import Lot, chance_seen
+from gpurep.features.repertoires import Repertoires
+from gpurep.features.shared import DESCRIPTION, Wanted, shared_clusters
 from gpurep_kernels.device import Device
-
-DESCRIPTION = ["v_gene", "j_gene", "consensus"]
 
 
 class ClusterEncoder(Encoder):
@@ -58,50 +58,34 @@ class ClusterEncoder(Encoder):
         self.shared_only = shared_only
         self.chain, self.unit, self.backend = chain, unit, backend
 
-    def _find(self, X: Repertoires, device: Device) -> pd.DataFrame:
-        if self.shared_only and X.reads.num_rows:
-            clonotypes = X.clonotypes(device, self.ignore_genes)
-            subjects = _subjects(X, clonotypes.of_read, device)
-            X = Repertoires(X.reads.filter(subjects[clonotypes.of_read] > 1), X.samples)
-        found = self._frozen(X, device).drop_duplicates()
-        names = (found["v_gene"] + " " + found["j_gene"] + " " + found["consensus"]).str.strip()
-        return found.assign(feature=names + f" {self.threshold:g}")[["feature", *DESCRIPTION]]
+    def fit(self, X: Repertoires, y: Any = None) -> Self:
+        self._discover([self], X, self._device(X))
+        return self
 
-    def _frozen(self, X: Repertoires, device: Device) -> pd.DataFrame:
-        nothing = pd.DataFrame(columns=DESCRIPTION, dtype=object)
-        if X.reads.num_rows == 0:
-            return nothing
-        clonotypes = X.clonotypes(device, self.ignore_genes)
-        labels = link(clonotypes, self.threshold, device, self.region)
-        subjects = _subjects(X, labels[clonotypes.of_read], device)
-        kept = np.flatnonzero(subjects >= self.min_subjects)
-        if len(kept) == 0:
-            return nothing
-        # The widely shared come first, and so win the reads that are as near to two.
-        ids = np.full(len(subjects), -1, np.int32)
-        ids[kept[np.argsort(-subjects[kept], kind="stable")]] = np.arange(len(kept))
-        members, offsets = members_by_cluster(ids[labels], device)
-        genes = clonotypes.table().select(DESCRIPTION[:2]).take(members[offsets[:-1]])
-        centres = consensus(clonotypes, members, offsets, device)
-        return genes.append_column("consensus", centres).to_pandas().astype(object)
+    def assignment(self, device: Device) -> Assignment:
+        """What gives reads to the fitted clusters."""
+        return Assignment(self.features_, self.threshold, self.region, device)
 
-    def _measure(self, X: Repertoires, device: Device) -> sparse.csr_array:
-        clonotypes = X.clonotypes(device, self.ignore_genes)
-        nearest = assign(clonotypes, self.features_, self.threshold, device, self.region)
-        clusters, weights = nearest[clonotypes.of_read], X.weights(self.unit)
-        rows = np.flatnonzero(clusters >= 0)
-        sums = sparse.csr_array(
-            (
-                (X.log_missed if self.presence else weights)[rows],
-                (X.sample_of_read[rows], clusters[rows]),
-            ),
-            shape=(len(X), len(self.features_)),
-        )
-        if self.presence:
-            sums.data = chance_seen(sums.data)
-        return frequencies(sums, X.totals(weights))
+    @classmethod
+    def _discover(cls, encoders: Sequence[Self], X: Repertoires, device: Device) -> None:
+        for chain in dict.fromkeys(each.chain for each in encoders):
+            own = [each for each in encoders if each.chain == chain]
+            wanted = [Wanted(*(getattr(each, name) for name in Wanted._fields)) for each in own]
+            found = shared_clusters(X.chain(chain), wanted, device)
+            for encoder, table in zip(own, found, strict=True):
+                names = (table["v_gene"] + " " + table["j_gene"] + " " + table["consensus"]).str
+                table["feature"] = names.strip() + f" {encoder.threshold:g}"
+                encoder.features_ = table[["feature", *DESCRIPTION]]
+
+    def _tally(self, device: Device) -> Tally:
+        return partial(cluster_frequencies, self.assignment(device), self.unit, self.presence)
 
 
-def _subjects(X: Repertoires, of_read: np.ndarray, device: Device) -> np.ndarray:
-    subjects = X.subjects.astype(np.int32)[X.sample_of_read]
-    return count_subjects(of_read, subjects, int(of_read.max()) + 1, device)
+def cluster_frequencies(
+    assignment: Assignment, unit: str, presence: bool, lot: Lot
+) -> sparse.csr_array:
+    values = lot.log_missed if presence else lot.weights(unit)
+    sums = sums_by_cluster(lot, assignment.of(lot), values, assignment.size)
+    if presence:
+        sums.data = chance_seen(sums.data)
+    return frequencies(sums, lot.totals(unit))

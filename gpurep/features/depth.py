@@ -1,6 +1,7 @@
 """Brings samples to one depth, so that depth cannot pass for disease."""
 
 import zlib
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gpurep.backend import Backend, resolve
-from gpurep.features.repertoires import CHAINS, COLUMNS, DRAWN, LIGHT_LOCI, NAMES, Repertoires
-from gpurep.io.arrays import codes, ragged
+from gpurep.features.lots import CHAINS, COLUMNS, DRAWN, NAMES, Lot
+from gpurep.features.repertoires import Repertoires
+from gpurep.features.threads import turn
+from gpurep.io.arrays import codes
 from gpurep_kernels.device import Device
-from gpurep_kernels.hamming import Ragged, content_hashes
+from gpurep_kernels.hamming import content_hashes
 from gpurep_kernels.primitives import mix
 
 LARGEST_URN = 10**9  # NumPy's limit on drawing without replacement
@@ -62,23 +65,39 @@ class EqualDepth(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Repertoires) -> Repertoires:
         check_is_fitted(self)
-        loci, names = codes(X.reads["locus"])
-        urns = 2 * X.sample_of_read + np.isin(names, LIGHT_LOCI)[loci]
-        sizes = np.maximum(np.bincount(urns, X.counts, 2 * len(X)), 1)
-        depths = np.minimum([self.depths_.get(chain, np.inf) for chain in CHAINS] * len(X), sizes)
-        reads = X.reads.select(COLUMNS)
-        if not self.draw:
-            return Repertoires(reads.append_column(DRAWN, [(depths / sizes)[urns]]), X.samples)
+        backend = "cpu" if self.backend == "auto" else self.backend  # hashing repays no GPU's start
+        return X.then(Depth(self.depths_, self.draw, self.seed, backend))
 
-        hashes = _row_hashes(X, resolve(self.backend, core_seconds=0))
-        order, counts = np.argsort(urns, kind="stable"), X.counts.copy()
-        for urn, rows in enumerate(np.split(order, np.bincount(urns).cumsum()[:-1])):
-            if depths[urn] < sizes[urn]:
-                rows = rows[np.argsort(hashes[rows])]
-                seed = [self.seed, int(hashes[rows].sum())]
-                counts[rows] = _draw(counts[rows], int(depths[urn]), seed)
-        reads = reads.set_column(COLUMNS.index("count"), "count", [counts])
-        return Repertoires(reads.filter(counts > 0), X.samples)
+
+@dataclass(frozen=True)
+class Depth:
+    """The `Step` of `EqualDepth`. The rows stay as they are, with other counts or chances."""
+
+    depths: dict[str, int]
+    draws: bool
+    seed: int
+    backend: Backend
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return COLUMNS if self.draws else ("count", "locus")
+
+    def __call__(self, lot: Lot) -> Lot:
+        urns = 2 * lot.sample_of_read + lot.is_light
+        sizes = np.maximum(np.bincount(urns, lot.counts, 2 * lot.size), 1)
+        depths = np.minimum([self.depths.get(chain, np.inf) for chain in CHAINS] * lot.size, sizes)
+        reads = lot.reads.drop_columns([DRAWN] * (DRAWN in lot.reads.column_names))
+        if not self.draws:
+            return lot.recounted(reads.append_column(DRAWN, [(depths / sizes)[urns]]))
+
+        hashes, counts = _row_hashes(lot, resolve(self.backend)), lot.counts.copy()
+        for urn in np.flatnonzero(depths < sizes):
+            first, stop = lot.edges[urn // 2 : urn // 2 + 2]
+            rows = first + np.flatnonzero(urns[first:stop] == urn)
+            rows = rows[np.argsort(hashes[rows])]
+            seed = [self.seed, int(hashes[rows].sum())]
+            counts[rows] = _draw(counts[rows], int(depths[urn]), seed)
+        return lot.recounted(reads.set_column(reads.column_names.index("count"), "count", [counts]))
 
 
 def _draw(urn: np.ndarray, depth: int, seed: list[int]) -> np.ndarray:
@@ -88,11 +107,12 @@ def _draw(urn: np.ndarray, depth: int, seed: list[int]) -> np.ndarray:
     return random.multivariate_hypergeometric(urn, depth)
 
 
-def _row_hashes(X: Repertoires, device: Device) -> np.ndarray:
-    junctions = Ragged(*map(device.put, ragged(X.reads["junction_aa"])))
-    hashes = device.get(content_hashes(device, junctions)) ^ mix(X.counts.astype(np.uint64))
+def _row_hashes(lot: Lot, device: Device) -> np.ndarray:
+    with turn(device) as own:
+        hashes = own.get(content_hashes(own, lot.junctions(own)))
+    hashes ^= mix(lot.counts.astype(np.uint64))
     for column in (name for name in NAMES if not name.endswith("_gene")):
-        indices, names = codes(X.reads[column])
+        indices, names = codes(lot.reads[column])
         of_name = np.array([zlib.crc32(name.encode()) for name in names], np.uint64)
         hashes = mix(hashes ^ of_name[indices])
     return hashes

@@ -1,5 +1,7 @@
 """The k-mers of CDR3s: their frequencies, and their Atchley factors (Shemesh 2021, 2.3.2)."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -7,14 +9,14 @@ import pandas as pd
 
 from gpurep.backend import Backend
 from gpurep.errors import InputError
-from gpurep.features.encoder import Encoder
-from gpurep.features.repertoires import WHOLE_ROW, Repertoires
-from gpurep.io.arrays import ragged
+from gpurep.features.encoder import Encoder, Tally
+from gpurep.features.lots import WHOLE_ROW, Lot
+from gpurep.features.threads import turn
 from gpurep_kernels.device import Device
-from gpurep_kernels.hamming import Ragged
 from gpurep_kernels.learning.kmers import count_kmers
 
 LONGEST_K = 4
+ANCHORS = 1  # residues at each end of a junction
 
 FACTOR_NAMES = ("polarity", "structure", "size", "codons", "charge")
 ATCHLEY_FACTORS = {  # Atchley et al. 2005
@@ -42,6 +44,24 @@ ATCHLEY_FACTORS = {  # Atchley et al. 2005
 RESIDUES = "".join(ATCHLEY_FACTORS)
 
 
+def counted(
+    count: Callable[..., np.ndarray], options: tuple, unit: str, device: Device, lot: Lot
+) -> np.ndarray:
+    """Samples x k-mers, from a kernel that takes junctions, edges, weights and an alphabet."""
+
+    def counts() -> np.ndarray:
+        scale = WHOLE_ROW if unit == "rows" else 1  # integers add up alike on any device
+        weights = np.rint(lot.weights(unit) * scale).astype(np.int64)
+        with turn(device) as own:
+            return count(own, lot.junctions(own), lot.edges, weights, RESIDUES, *options)
+
+    return lot.remember((count, options, unit), counts)
+
+
+def shares(counts: np.ndarray) -> np.ndarray:
+    return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+
+
 class KmerEncoder(Encoder):
     """Frequencies of the overlapping k-mers of CDR3s (junctions without their two anchors).
 
@@ -63,30 +83,19 @@ class KmerEncoder(Encoder):
     ) -> None:
         self.k, self.chain, self.unit, self.backend = k, chain, unit, backend
 
-    def _find(self, X: Repertoires, device: Device) -> pd.DataFrame:
-        seen = self._frequencies(X, device).any(axis=0)
-        return pd.DataFrame({"feature": self._kmers()[seen]})
-
-    def _measure(self, X: Repertoires, device: Device) -> np.ndarray:
-        columns = self._kmers().get_indexer(self.features_["feature"])
-        return self._frequencies(X, device)[:, columns]
-
-    def _kmers(self) -> pd.Index:
+    def _tally(self, device: Device) -> Tally:
         if not 1 <= self.k <= LONGEST_K:
             raise InputError(f"k is {self.k}; give 1 to {LONGEST_K}.")
+        return partial(counted, count_kmers, (self.k, ANCHORS), self.unit, device)
+
+    def _find(self, tallied: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame({"feature": self._kmers()[tallied.any(axis=0)]})
+
+    def _measure(self, tallied: np.ndarray) -> np.ndarray:
+        return shares(tallied)[:, self._kmers().get_indexer(self.features_["feature"])]
+
+    def _kmers(self) -> pd.Index:
         return pd.Index(list(map("".join, product(RESIDUES, repeat=self.k))))
-
-    def _frequencies(self, X: Repertoires, device: Device) -> np.ndarray:
-        def count() -> np.ndarray:
-            self._kmers()
-            scale = WHOLE_ROW if self.unit == "rows" else 1  # integers add up alike on any device
-            weights = np.rint(X.weights(self.unit) * scale).astype(np.int64)
-            junctions = Ragged(*map(device.put, ragged(X.reads["junction_aa"])))
-            edges = np.searchsorted(X.sample_of_read, np.arange(len(X) + 1))
-            counts = count_kmers(device, junctions, edges, weights, RESIDUES, self.k, trim=1)
-            return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-
-        return X.remember(("kmers", self.k, self.unit), count)
 
 
 class AtchleyEncoder(KmerEncoder):
@@ -96,15 +105,15 @@ class AtchleyEncoder(KmerEncoder):
     `KmerEncoder`.
     """
 
-    def _find(self, X: Repertoires, device: Device) -> pd.DataFrame:
+    def _find(self, tallied: np.ndarray) -> pd.DataFrame:
         names = [f"{name} {place + 1}" for place in range(self.k) for name in FACTOR_NAMES]
         pairs = [f"{names[a]} x {names[b]}" for a, b in np.transpose(np.triu_indices(len(names)))]
         return pd.DataFrame({"feature": names + pairs})
 
-    def _measure(self, X: Repertoires, device: Device) -> np.ndarray:
+    def _measure(self, tallied: np.ndarray) -> np.ndarray:
         table = np.array(list(ATCHLEY_FACTORS.values()))
         residues = np.indices((len(RESIDUES),) * self.k).reshape(self.k, -1).T
         factors = table[residues].reshape(len(residues), -1)
         first, second = np.triu_indices(factors.shape[1])
         terms = np.hstack([factors, factors[:, first] * factors[:, second]])
-        return np.einsum("sk,kf->sf", self._frequencies(X, device), terms)
+        return np.einsum("sk,kf->sf", shares(tallied), terms)

@@ -1,18 +1,16 @@
 """The instances of multiple-instance learning: 3-mers of the CDR3, each at its place."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from gpurep.backend import Backend
-from gpurep.features.encoder import Encoder
-from gpurep.features.kmers import ATCHLEY_FACTORS, RESIDUES
-from gpurep.features.repertoires import WHOLE_ROW, Repertoires
-from gpurep.io.arrays import ragged
+from gpurep.features.encoder import Encoder, Tally
+from gpurep.features.kmers import ATCHLEY_FACTORS, RESIDUES, counted, shares
 from gpurep_kernels.device import Device
 from gpurep_kernels.explaining.placed_kmers import count_placed
-from gpurep_kernels.hamming import Ragged
 
 THIRDS = ("start", "middle", "end")
 MOST_INSTANCES = 8000
@@ -34,23 +32,16 @@ class PlacedKmerEncoder(Encoder):
     ) -> None:
         self.chain, self.unit, self.backend = chain, unit, backend
 
-    def _find(self, X: Repertoires, device: Device) -> pd.DataFrame:
-        shares = _shares(self._counts(X, device)).mean(axis=0)
-        commonest = np.argsort(-shares.round(14), kind="stable")[:MOST_INSTANCES]
-        return pd.DataFrame({"feature": _names()[np.sort(commonest[shares[commonest] > 0])]})
+    def _tally(self, device: Device) -> Tally:
+        return partial(counted, count_placed, (), self.unit, device)
 
-    def _measure(self, X: Repertoires, device: Device) -> np.ndarray:
-        return _shares(self._counts(X, device)[:, _names().get_indexer(self.features_["feature"])])
+    def _find(self, tallied: np.ndarray) -> pd.DataFrame:
+        means = shares(tallied).mean(axis=0)
+        commonest = np.argsort(-means.round(14), kind="stable")[:MOST_INSTANCES]
+        return pd.DataFrame({"feature": _names()[np.sort(commonest[means[commonest] > 0])]})
 
-    def _counts(self, X: Repertoires, device: Device) -> np.ndarray:
-        def count() -> np.ndarray:
-            scale = WHOLE_ROW if self.unit == "rows" else 1
-            weights = np.rint(X.weights(self.unit) * scale).astype(np.int64)
-            junctions = Ragged(*map(device.put, ragged(X.reads["junction_aa"])))
-            edges = np.searchsorted(X.sample_of_read, np.arange(len(X) + 1))
-            return count_placed(device, junctions, edges, weights, RESIDUES)
-
-        return X.remember(("placed", self.unit), count)
+    def _measure(self, tallied: np.ndarray) -> np.ndarray:
+        return shares(tallied[:, _names().get_indexer(self.features_["feature"])])
 
 
 def instances_named(names: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -62,7 +53,3 @@ def instances_named(names: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 def _names() -> pd.Index:
     kmers = list(map("".join, product(RESIDUES, repeat=3)))
     return pd.Index([f"{kmer} {third}" for third in THIRDS for kmer in kmers], dtype=object)
-
-
-def _shares(counts: np.ndarray) -> np.ndarray:
-    return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)

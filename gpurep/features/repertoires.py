@@ -1,59 +1,71 @@
-"""The reads of some samples, in the form that scikit-learn can split."""
+"""Some samples of a store, in the form that scikit-learn can split."""
 
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpurep.clustering.clonotypes import Clonotypes
+from gpurep.backend import available_threads, rows_at_once, spread, worker_count
 from gpurep.errors import InputError
+from gpurep.features.lots import CHAINS, COLUMNS, DRAWN, Keep, Lot, Step, chain_of
+from gpurep.features.threads import side_by_side
 from gpurep.io.arrays import codes
 from gpurep.io.output import AnyPath
+from gpurep.progress import stage
 from gpurep.store import Store, open_store
+from gpurep_kernels.cpu import CpuDevice
 from gpurep_kernels.device import Device
+from gpurep_kernels.ranges import within_budget
 
-NAMES = ("v_gene", "d_gene", "j_gene", "v_call", "d_call", "j_call", "locus", "isotype")
-COLUMNS = ("sample", "count", "junction_aa", *NAMES)
-CHAINS = ("heavy", "light")
-LIGHT_LOCI = ("IGI", "IGK", "IGL", "TRA", "TRG")  # the chains that have no D gene
-DRAWN = "drawn"  # an optional column: the chance that each of a row's reads is used
-WHOLE_ROW = 1 << 24
+Result = TypeVar("Result")
 
-
-def chance_seen(log_missed: np.ndarray) -> np.ndarray:
-    """The chance, in steps of 1 / `WHOLE_ROW`, so that sums are exact in any order."""
-    return np.ceil(-np.expm1(log_missed) * WHOLE_ROW) / WHOLE_ROW
+HOST_BYTES_A_ROW, DEVICE_BYTES_A_ROW = 600, 100  # half of the host's is left for the results
+ROWS_A_SAMPLE = 1000  # a sample's dense counts take as much memory as so many rows
+LOT_ROWS = {"cpu": 1 << 18, "gpu": 1 << 20}  # larger lots are no quicker
+RUNS_A_WORKER = 4
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Repertoires:
     """The `X` of the encoders: one repertoire a sample. Index it with sample numbers or a mask.
 
+    It holds no reads. They come from the store, a few samples at a time, whenever they are needed.
+
     Attributes
     ----------
-    reads
-        The rows of all samples, in the order of `samples`; `sample` is a row number of that.
     samples
         `sample`, `subject`, `label` and the sheet's other columns.
     """
 
-    def __init__(self, reads: pa.Table, samples: pd.DataFrame) -> None:
-        self.reads, self.samples = reads, samples
-        self._remembered: dict[tuple, Any] = {}
+    store: Store
+    samples: pd.DataFrame
+    places: np.ndarray  # in `store.samples`
+    kinds: pd.DataFrame  # each `locus` and `isotype` that occur together
+    stored: np.ndarray  # samples x kinds x (rows, reads), before any draw
+    steps: tuple[Step, ...] = ()
 
     @classmethod
     def load(cls, store: Store | AnyPath) -> "Repertoires":
         """All selected samples of a store."""
         store = open_store(store)
-        return cls(store.read(COLUMNS), store.samples)
+        samples, strata = store.samples, store.strata()
+        kinds = sorted({(each.locus, each.isotype) for each in strata})
+        stored = np.zeros((len(samples), len(kinds), 2), np.int64)
+        for each in strata:
+            stored[each.sample, kinds.index((each.locus, each.isotype))] += each.rows, each.reads
+        named = pd.DataFrame(kinds, columns=["locus", "isotype"], dtype=object)
+        return cls(store, samples, np.arange(len(samples)), named, stored)
 
     def __len__(self) -> int:
         return len(self.samples)
 
     def __repr__(self) -> str:
-        return f"Repertoires({len(self)} samples, {self.reads.num_rows:,} rows)"
+        return f"Repertoires({len(self)} samples, {self.rows:,} rows)"
 
     @property
     def shape(self) -> tuple[int]:
@@ -61,76 +73,137 @@ class Repertoires:
 
     def __getitem__(self, key: Any) -> "Repertoires":
         chosen = np.atleast_1d(np.arange(len(self))[key])
-        if np.array_equal(chosen, np.arange(len(self))):
-            return self
-        edges = np.searchsorted(self.sample_of_read, np.arange(len(self) + 1))
-        sizes = np.diff(edges)[chosen]
-        rows = np.arange(sizes.sum()) + (edges[chosen] - sizes.cumsum() + sizes).repeat(sizes)
-        numbers = pa.array(np.arange(len(chosen), dtype=np.int32).repeat(sizes))
-        reads = self.reads.take(rows).set_column(COLUMNS.index("sample"), "sample", numbers)
-        return Repertoires(reads, self.samples.iloc[chosen].reset_index(drop=True))
+        samples = self.samples.iloc[chosen].reset_index(drop=True)
+        return replace(
+            self, samples=samples, places=self.places[chosen], stored=self.stored[chosen]
+        )
 
-    @cached_property
-    def sample_of_read(self) -> np.ndarray:
-        return self.reads["sample"].to_numpy()
+    @property
+    def rows(self) -> int:
+        """The rows of all samples, before any draw."""
+        return int(self.stored[..., 0].sum())
 
-    @cached_property
-    def counts(self) -> np.ndarray:
-        return self.reads["count"].to_numpy()
+    @property
+    def reads(self) -> pa.Table:
+        """All rows at once, in the order of `samples`; `sample` is a row number of that."""
+        return self._lot(slice(None), (*COLUMNS, DRAWN)).reads
 
     @cached_property
     def subjects(self) -> np.ndarray:
         """Each sample's subject, as a code from 0."""
         return pd.factorize(self.samples["subject"], sort=True)[0]
 
-    def totals(self, weights: np.ndarray | None = None) -> np.ndarray:
-        """Each sample's reads, or its sum of `weights`."""
-        weights = self.counts if weights is None else weights
-        return np.bincount(self.sample_of_read, weights, len(self))
+    def totals(self) -> np.ndarray:
+        """Each sample's reads."""
+        return self._locus_reads.to_numpy(float).sum(axis=1)
 
     def locus_reads(self) -> dict[str, int]:
-        loci, names = codes(self.reads["locus"])
-        reads = np.bincount(loci, self.counts, len(names))
-        return {name: int(total) for name, total in zip(names, reads, strict=True) if total}
+        return {str(name): int(total) for name, total in self._locus_reads.sum().items() if total}
 
     def chain(self, chain: str | None) -> "Repertoires":
         """Only the ``"heavy"`` reads (IGH, TRB, TRD) or the ``"light"`` ones; all for None."""
-        if chain is None:
-            return self
-        if chain not in CHAINS:
+        if chain not in (None, *CHAINS):
             raise InputError(f'chain is "{chain}"; give heavy or light.')
+        return self.only("locus", lambda locus: chain in (None, chain_of(locus)))
 
-        def narrowed() -> Repertoires | None:
-            loci, names = codes(self.reads["locus"])
-            kept = (np.isin(names, LIGHT_LOCI) == (chain == "light"))[loci]
-            return None if kept.all() else Repertoires(self.reads.filter(kept), self.samples)
+    def only(self, column: str, keeps: Callable[[str], bool]) -> "Repertoires":
+        """Only the reads whose ``"locus"`` or ``"isotype"`` passes a test."""
+        kept = np.array([keeps(name) for name in self.kinds[column]])
+        if not self.stored[:, ~kept].any():
+            return self
+        step = Keep(column, tuple(self.kinds[column][kept]))
+        return replace(self.then(step), stored=self.stored * kept[:, None])
 
-        return self.remember(("chain", chain), narrowed) or self
+    def then(self, step: Step | None) -> "Repertoires":
+        return self if step is None else replace(self, steps=(*self.steps, step))
 
-    def clonotypes(self, device: Device, ignore_genes: bool = False) -> Clonotypes:
-        return self.remember(
-            ("clonotypes", ignore_genes),
-            lambda: Clonotypes.from_reads(self.reads, device, ignore_genes),
-        )
+    def each_lot(
+        self,
+        job: Callable[[Lot], Result],
+        device: Device,
+        title: str,
+        columns: Sequence[str] = (*COLUMNS, DRAWN),
+    ) -> Iterator[Result]:
+        """Yield `job` of each lot of samples, in order. It runs on threads or Dask workers."""
+        costs, workers = self._costs, worker_count()
+        if workers == 1:
+            done = self._on_threads(job, device, columns)
+        else:
+            runs = list(within_budget(costs, costs.sum() / (RUNS_A_WORKER * workers)))
+            on_worker = partial(self._of_run, job, device, columns)
+            done = chain.from_iterable(spread(on_worker, runs, [costs[run].sum() for run in runs]))
+        with stage(title, costs.sum()) as advance:
+            for cost, result in done:
+                advance(cost)
+                yield result
 
-    def weights(self, unit: str) -> np.ndarray:
-        """What each row counts for: its ``"reads"``, or once among the ``"rows"`` if it is seen."""
-        if unit == "reads":
-            return self.counts.astype(float)
-        if unit != "rows":
-            raise InputError(f'unit is "{unit}"; give reads or rows.')
-        return self.remember(("rows",), lambda: chance_seen(self.log_missed))
+    def tables(self, columns: Sequence[str], device: Device) -> Iterator[pa.Table]:
+        """`reads`, a lot at a time, in this process."""
+        lots, threads = self._plan(device)
+
+        def table(samples: slice) -> pa.Table:
+            lot = self._lot(samples, columns)
+            return lot.reads.set_column(0, "sample", [lot.sample_of_read + np.int32(samples.start)])
+
+        return side_by_side(table, lots, threads)
 
     @cached_property
-    def log_missed(self) -> np.ndarray:
-        """For each row, the log of the chance that `EqualDepth` would draw none of its reads."""
-        if DRAWN not in self.reads.column_names:
-            return np.full(self.reads.num_rows, -np.inf)
-        with np.errstate(divide="ignore"):
-            return self.counts * np.log1p(-self.reads[DRAWN].to_numpy())
+    def _locus_reads(self) -> pd.DataFrame:
+        if any(step.draws for step in self.steps) and len(self):
+            lots = self.each_lot(_reads_by_locus, CpuDevice(), "Drawing reads", ("count", "locus"))
+            return pd.concat(lots, ignore_index=True).fillna(0).sort_index(axis=1)
+        loci, names = pd.factorize(self.kinds["locus"], sort=True)
+        by_locus = self.stored[..., 1] @ np.eye(len(names), dtype=np.int64)[loci]
+        return pd.DataFrame(by_locus, columns=names)
 
-    def remember(self, key: tuple, make: Callable[[], Any]) -> Any:
-        """What `make` returned the first time, so that encoders share their work."""
-        if key not in self._remembered:
-            self._remembered[key] = make()
-        return self._remembered[key]
+    @property
+    def _costs(self) -> np.ndarray:
+        return self.store.samples["rows"].to_numpy()[self.places] + ROWS_A_SAMPLE
+
+    def _plan(self, device: Device) -> tuple[list[slice], int]:
+        """The lots, and how many of them fit in memory at once."""
+        costs, room = self._costs, rows_at_once(CpuDevice(), HOST_BYTES_A_ROW)
+        threads = int(np.clip(room // costs.max(initial=1), 1, available_threads()))
+        on_device = rows_at_once(device, 1, DEVICE_BYTES_A_ROW)  # which takes one lot at a time
+        size = min(room // threads, on_device, LOT_ROWS[device.name])
+        return list(within_budget(costs, size)), threads
+
+    def _on_threads(
+        self, job: Callable[[Lot], Result], device: Device, columns: Sequence[str]
+    ) -> Iterator[tuple[int, Result]]:
+        costs = self._costs
+        return side_by_side(
+            lambda samples: (costs[samples].sum(), job(self._lot(samples, columns))),
+            *self._plan(device),
+        )
+
+    def _of_run(
+        self, job: Callable[[Lot], Result], device: Device, columns: Sequence[str], run: slice
+    ) -> list[tuple[int, Result]]:
+        return list(self[run]._on_threads(job, device, columns))
+
+    def _lot(self, samples: slice, columns: Sequence[str]) -> Lot:
+        asked = dict.fromkeys(["sample", *columns])
+        needed = asked | {name: None for step in self.steps for name in step.columns}
+        distinct, order = np.unique(self.places[samples], return_inverse=True)
+        reads = self.store.read([name for name in needed if name != DRAWN], distinct)
+        lot = _in_order(Lot(reads, len(distinct)), order)
+        for step in self.steps:
+            lot = step(lot)
+            lot = lot.where(lot.counts > 0) if step.draws else lot
+        kept = [name for name in asked if name in lot.reads.column_names]
+        return Lot(lot.reads.select(kept), lot.size)
+
+
+def _in_order(lot: Lot, order: np.ndarray) -> Lot:
+    if np.array_equal(order, np.arange(lot.size)):
+        return lot
+    sizes = np.diff(lot.edges)[order]
+    rows = np.arange(sizes.sum()) + (lot.edges[order] - sizes.cumsum() + sizes).repeat(sizes)
+    numbers = np.arange(len(order), dtype=np.int32).repeat(sizes)
+    return Lot(lot.reads.take(rows).set_column(0, "sample", [numbers]), len(order))
+
+
+def _reads_by_locus(lot: Lot) -> pd.DataFrame:
+    loci, names = codes(lot.reads["locus"])
+    return pd.DataFrame(lot.sums_by(loci, len(names), lot.counts), columns=names)

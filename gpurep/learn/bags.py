@@ -1,6 +1,5 @@
 """Multiple-instance logistic regression on the Atchley factors of 3-mers (Ostmeyer 2017)."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,8 +9,10 @@ from scipy import sparse
 from scipy.special import softmax
 from threadpoolctl import ThreadpoolController
 
+from gpurep.backend import rows_at_once
 from gpurep.errors import InputError
 from gpurep.features.placed import RESIDUE_FACTORS, instances_named
+from gpurep.features.threads import side_by_side
 from gpurep.learn.learner import Fits, Learner, Linear
 from gpurep.learn.matrix import FeatureMatrix
 from gpurep.learn.solver import newton
@@ -21,6 +22,7 @@ from gpurep_kernels.explaining.pooling import descend
 
 SINGLED_OUT = 2  # instances from which a fit starts, beside the mean difference of the classes
 CELLS_AT_ONCE = {"cpu": 1 << 18, "gpu": 1 << 26}  # instances x fits
+BYTES_A_CELL = 40
 _libraries = cache(ThreadpoolController)
 
 
@@ -57,12 +59,13 @@ class Bags:
     def fit(self, roles: np.ndarray) -> Fitted:
         """For each row of `roles`, the start that ends with the least training loss."""
         cells = len(self.factors) * (1 + SINGLED_OUT)
-        size = max(1, CELLS_AT_ONCE[self.device.name] // cells)
-        lots = (roles[first : first + size] for first in range(0, len(roles), size))
         # The matrices are too thin to share among threads, so each takes whole lots.
         threads = getattr(self.device, "threads", 1)
-        with _libraries().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-            found = list((pool.map if threads > 1 else map)(self._best, lots))
+        fitting = rows_at_once(self.device, BYTES_A_CELL, BYTES_A_CELL) // threads
+        size = max(1, min(CELLS_AT_ONCE[self.device.name], fitting) // cells)
+        lots = [roles[first : first + size] for first in range(0, len(roles), size)]
+        with _libraries().limit(limits=1):
+            found = list(side_by_side(self._best, lots, threads))
         weights, scores = map(np.concatenate, zip(*found, strict=True))
         parts = class_weights(roles)
         means = np.average(scores, axis=1, weights=parts)[:, None]
@@ -100,18 +103,18 @@ class BagLearner(Learner):
     fits_a_thread = 32
 
     def __init__(self, features: FeatureMatrix, device: Device) -> None:
-        self.features, self.device, self.width = features, device, features.values.shape[1]
+        self.deviations, self.device, self.width = features.deviations, device, features.width
         names = pd.concat(block.encoder.features_["feature"] for block in features.blocks)
         if names.empty:
             raise InputError("No CDR3 is long enough to hold a 3-mer. Leave out --preset.")
-        self.bags = Bags(features.values.toarray(), *instances_named(names), device)
+        self.bags = Bags(features.joined().toarray(), *instances_named(names), device)
 
     def fit(self, roles: np.ndarray, *, describe: bool = False) -> Fits:
         fitted = self.bags.fit(roles)
         if not describe:
             return Fits(fitted.log_odds)
         weights = self._effects(fitted, roles)[0]
-        return Fits(fitted.log_odds, weights, largest(weights * self.features.deviations))
+        return Fits(fitted.log_odds, weights, largest(weights * self.deviations))
 
     def fit_all(self, is_case: np.ndarray, solver: str) -> Linear:
         roles = is_case.astype(np.int8)[None]

@@ -126,6 +126,9 @@ def classify(
             table, name = known[reasons == ""], name_of(covariates)
             learner = AdjustedLearner(learner, table, name, design.is_case, preset == "default")
         result = _evaluate(training, learner, design, holdouts, permutations, test_holdouts, solver)
+        features = training.features
+        del training, learner  # their copies of the matrix make room for the result's
+        result = replace(result, matrix=features.joined())
         result.summary.update(preset=preset, left_out=left_out)
         _warn_of_confounders(result.summary)
         if folder:
@@ -227,7 +230,7 @@ def _evaluate(
         tables.feature_table(training.features, real, design, model),
         tables.representation_table(compared, design, roles),
         pd.DataFrame({"permutation": np.arange(len(permuted)), "auc": permuted}),
-        training.features.values,
+        None,
         model,
     )
 

@@ -17,7 +17,7 @@ from gpurep_kernels.kernel import Array
 from gpurep_kernels.learning import HELD_OUT
 from gpurep_kernels.learning.columns import count_carriers, put_columns
 from gpurep_kernels.learning.elimination import Eliminated, eliminate
-from gpurep_kernels.learning.forest import importances
+from gpurep_kernels.learning.forest import ONE_TREE, importances
 from gpurep_kernels.primitives import mix
 
 SIZE_FOLDS = 5
@@ -62,13 +62,15 @@ class EliminationLearner(Learner):
         selection: Selection,
         device: Device,
     ) -> None:
-        self.matrix, self.subjects = sparse.csc_array(matrix, dtype=float), subjects
+        self.matrix, self.subjects = sparse.csc_array(matrix, dtype=float, copy=True), subjects
         self.selection, self.device, self.width = selection, device, matrix.shape[1]
         self.least, self.purity = device.put(least), device.put(purity)
         # The kernels take no negative values. Neither forests nor z-scores notice a shift.
         self.floors = np.minimum(self.matrix.min(axis=0).toarray().ravel(), 0)
-        ones = sparse.csc_array(np.ones((len(subjects), 1)))
-        shifted = sparse.csc_array(self.matrix - ones @ sparse.csc_array(self.floors[None]))
+        shifted = self.matrix
+        if self.floors.any():
+            ones = sparse.csc_array(np.ones((len(subjects), 1)))
+            shifted = sparse.csc_array(self.matrix - ones @ sparse.csc_array(self.floors[None]))
         shifted.eliminate_zeros()
         entries = shifted.indptr, shifted.indices, shifted.data, subjects
         self.by_subject = put_columns(device, *entries)
@@ -139,7 +141,10 @@ class EliminationLearner(Learner):
         inner = self._inner(roles, seeds, selection.folds)
         sums = importances(device, self.by_value, crowded, inner, forest_seeds, selection.trees)
         # One key holds importance and column, so that any sort breaks ties the same way.
-        keys = device.xp.where(eligible, (sums + 1) * width - 1 - device.xp.arange(width), -1)
+        excess = max(0, (ONE_TREE * selection.trees * selection.folds * width).bit_length() - 62)
+        keys = device.xp.where(
+            eligible, ((sums >> excess) + 1) * width - 1 - device.xp.arange(width), -1
+        )
         best = device.get(device.xp.sort(keys, axis=1)[:, -selection.top :])
         columns = np.sort(np.where(best >= 0, width - 1 - best % width, width), axis=1)
         return np.where(columns < width, columns, -1)

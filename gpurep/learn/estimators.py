@@ -80,7 +80,7 @@ class RepertoireClassifier(_Binary):
         check_consistent_length(X, y)
         preset = preset_name(self.preset)
         selection = selection_of(preset, self.keep, self.seed)
-        device = resolve(self.backend, core_seconds=CORE_SECONDS_A_ROW * X.reads.num_rows)
+        device = resolve(self.backend, core_seconds=CORE_SECONDS_A_ROW * X.rows)
         preparation, X, reasons = prepare(X, preset, self.depth, self.seed, Filters())
         is_case = self._cases(np.asarray(y)[reasons == ""])
         labels = str(self.classes_[0]), str(self.classes_[1])
@@ -90,7 +90,7 @@ class RepertoireClassifier(_Binary):
 
     def decision_function(self, X: Repertoires) -> np.ndarray:
         check_is_fitted(self)
-        cost = CORE_SECONDS_A_ROW * X.reads.num_rows
+        cost = CORE_SECONDS_A_ROW * X.rows
         return self.model_.log_odds(X, resolve(self.backend, core_seconds=cost))
 
 

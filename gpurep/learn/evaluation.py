@@ -1,10 +1,12 @@
 """Runs a learner over holdouts and permutations."""
 
-from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from gpurep.backend import spread, worker_count
 from gpurep.cohort.contrast import Contrast
 from gpurep.cohort.permutation import permuted_labels
 from gpurep.learn.learner import Learner
@@ -12,6 +14,8 @@ from gpurep.learn.metrics import auc
 from gpurep.learn.splits import holdout_roles
 from gpurep.progress import stage
 from gpurep_kernels.learning import HELD_OUT
+
+RUNS_A_WORKER = 8
 
 
 @dataclass(frozen=True)
@@ -26,28 +30,53 @@ class Described:
 
 
 def scores_of(learner: Learner, roles: np.ndarray, name: str) -> np.ndarray:
-    lots = []
-    with stage(name, len(roles)) as advance:
-        for fits in learner.fit_in_lots(roles):
-            lots.append(fits.scores)
-            advance(len(fits.scores))
-    return np.concatenate(lots)
+    return _joined(_spread(learner, roles, name, describe=False)).scores
 
 
 def describe(learner: Learner, roles: np.ndarray) -> Described:
-    scores, sizes, parts = [], [], defaultdict(list)
-    selections, weights = np.zeros(learner.width, np.int64), np.zeros(learner.width)
-    with stage("Holdouts", len(roles)) as advance:
-        for fits in learner.fit_in_lots(roles, describe=True):
-            scores.append(fits.scores)
-            sizes.append(np.sum(fits.selected, axis=1))
-            selections += np.sum(fits.selected, axis=0)
-            weights += np.sum(fits.weights, axis=0)
-            for key, part in fits.parts.items():
-                parts[key].append(part)
-            advance(len(fits.scores))
-    joined = {key: np.concatenate(lots) for key, lots in parts.items()}
-    return Described(np.concatenate(scores), joined, np.concatenate(sizes), selections, weights)
+    return _joined(_spread(learner, roles, "Holdouts", describe=True))
+
+
+def _spread(learner: Learner, roles: np.ndarray, name: str, describe: bool) -> Iterator[Described]:
+    size = learner.fits_at_once(roles.shape[1])
+    if (workers := worker_count()) > 1:
+        size = -(-len(roles) // (RUNS_A_WORKER * workers))
+    with stage(name, len(roles)) as advance:
+        for found in spread(partial(_fit, learner, describe), _cut(roles, size)):
+            advance(len(found.scores))
+            yield found
+
+
+def _fit(learner: Learner, describe: bool, roles: np.ndarray) -> Described:
+    """In as many lots as this process needs."""
+    lots = _cut(roles, learner.fits_at_once(roles.shape[1]))
+    return _joined(
+        Described(
+            fits.scores,
+            fits.parts,
+            fits.selected.sum(axis=1),
+            fits.selected.sum(axis=0),
+            fits.weights.sum(axis=0),
+        )
+        for fits in (learner.fit(lot, describe=describe) for lot in lots)
+    )
+
+
+def _cut(roles: np.ndarray, size: int) -> list[np.ndarray]:
+    """Into equal lots of at most `size`."""
+    return np.array_split(roles, -(-len(roles) // size))
+
+
+def _joined(lots: Iterable[Described]) -> Described:
+    scores, parts, sizes = [], [], []
+    selections, weights = np.zeros((), np.int64), np.zeros(())
+    for lot in lots:
+        scores.append(lot.scores)
+        parts.append(lot.parts)
+        sizes.append(lot.sizes)
+        selections, weights = selections + lot.selections, weights + lot.weights
+    by_part = {key: np.concatenate([each[key] for each in parts]) for key in parts[0]}
+    return Described(np.concatenate(scores), by_part, np.concatenate(sizes), selections, weights)
 
 
 def permuted_aucs(

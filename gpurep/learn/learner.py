@@ -1,14 +1,15 @@
 """What the holdouts need of a way of learning."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from gpurep.backend import rows_at_once
 from gpurep_kernels.device import Device
 
 CELLS_AT_ONCE = {"cpu": 1 << 21, "gpu": 1 << 26}  # fits x features
+HOST_BYTES_A_CELL, DEVICE_BYTES_A_CELL = 150, 80
 
 
 @dataclass
@@ -57,11 +58,11 @@ class Learner(ABC):
     def fit_all(self, is_case: np.ndarray, solver: str) -> Linear:
         """The model of all samples."""
 
-    def fit_in_lots(self, roles: np.ndarray, *, describe: bool = False) -> Iterator[Fits]:
-        """`fit`, for as many rows at a time as suit the device."""
-        fitting = CELLS_AT_ONCE[self.device.name] // max(self.width, 100 * roles.shape[1])
-        threads = getattr(self.device, "threads", None)
-        size = min(fitting, self.fits_a_thread * threads) if threads else fitting
-        size = max(size, threads or 1)
-        for first in range(0, len(roles), size):
-            yield self.fit(roles[first : first + size], describe=describe)
+    def fits_at_once(self, samples: int) -> int:
+        """How many rows of roles suit the device, and fit in memory."""
+        cells = max(self.width, 100 * samples)
+        size = CELLS_AT_ONCE[self.device.name] // cells
+        if threads := getattr(self.device, "threads", None):
+            size = max(threads, min(size, self.fits_a_thread * threads))
+        fitting = rows_at_once(self.device, HOST_BYTES_A_CELL, DEVICE_BYTES_A_CELL) // cells
+        return max(1, min(size, fitting))

@@ -19,6 +19,7 @@ from gpurep.features import (
     Repertoires,
 )
 from gpurep.features.covariates import Covariate
+from gpurep.features.encoder import encode
 from gpurep.io.names import listed
 from gpurep.io.output import AnyPath
 from gpurep.learn.adjustment import Adjustment
@@ -97,8 +98,8 @@ class Model:
                     log.warning(
                         "Samples that %s: %s", problem, listed(X.samples["sample"][samples])
                     )
-        X = self.preparation.equalize(X, device)
-        parts = [term.block.on(device).encoder.transform(X) for term in self.terms]
+        encoders = [term.block.encoder for term in self.terms]
+        (parts,) = encode(encoders, X, device, [self.preparation.depth(device)])
         self._check_overlap(parts)
         total = sum(part @ term.weights for part, term in zip(parts, self.terms, strict=True))
         if self.pooling is not None:
@@ -179,7 +180,7 @@ def _save_term(file: h5py.File, name: str, term: Term) -> dict[str, Any]:
 def _load_term(group: h5py.Group, settings: dict[str, Any]) -> Term:
     encoder = ENCODERS[settings["encoder"]](**_with_tuples(settings["parameters"]))
     columns = {
-        name: cells[:] if cells.dtype == float else pd.Series(cells.asstr("utf-8")[:], dtype=object)
+        name: cells[:] if cells.dtype == float else pd.Series(cells.asstr("utf-8")[:], dtype=str)
         for name, cells in group["features"].items()
     }
     encoder.features_ = pd.DataFrame(columns)

@@ -6,9 +6,9 @@ from numbers import Integral
 import numpy as np
 
 from gpurep.errors import InputError
-from gpurep.features import EqualDepth, Repertoires
-from gpurep.features.repertoires import CHAINS, LIGHT_LOCI
-from gpurep.io.arrays import codes
+from gpurep.features import Repertoires
+from gpurep.features.depth import Depth
+from gpurep.features.lots import chain_of
 from gpurep.io.names import listed
 from gpurep.learn.recipes import SHEMESH_ISOTYPES, SHEMESH_MIN_READS
 from gpurep.progress import log
@@ -33,22 +33,18 @@ class Preparation:
 
     @property
     def chains(self) -> tuple[str, ...]:
-        return tuple(sorted({_chain_of(locus) for locus in self.loci}))
+        return tuple(sorted({chain_of(locus) for locus in self.loci}))
 
     def select(self, X: Repertoires) -> Repertoires:
         """Drop other loci, and heavy chains that are known to be of other isotypes."""
-        (loci, locus_names), (isotypes, names) = codes(X.reads["locus"]), codes(X.reads["isotype"])
         keeps = Filters(isotype=self.isotypes).keeps_isotype
-        wanted = np.array([keeps(name) or not name.startswith("IGH") for name in names])
-        kept = np.isin(locus_names, self.loci)[loci] & wanted[isotypes]
-        return X if kept.all() else Repertoires(X.reads.filter(kept), X.samples)
+        X = X.only("locus", lambda name: name in self.loci)
+        return X.only("isotype", lambda name: keeps(name) or not name.startswith("IGH"))
 
-    def equalize(self, X: Repertoires, device: Device) -> Repertoires:
-        if not self.depths:
-            return X
-        return EqualDepth(
-            self.depths, draw=self.draw, seed=self.seed, backend=device
-        ).fit_transform(X)
+    def depth(self, device: Device, draw: bool | None = None) -> Depth | None:
+        """The step that evens out depth, if there is one; `draw` overrides the model's way."""
+        draws = self.draw if draw is None else draw
+        return Depth(self.depths, draws, self.seed, device) if self.depths else None
 
 
 def check_depth(depth: int | str | None) -> None:
@@ -92,17 +88,13 @@ def prepare(
     return replace(selecting, depths=depths), X[kept], reasons
 
 
-def _chain_of(locus: str) -> str:
-    return CHAINS[locus in LIGHT_LOCI]
-
-
 def _usual_loci(X: Repertoires) -> tuple[str, ...]:
     reads = X.locus_reads()
     loci = [locus for locus in reads if reads[locus] >= STRAY_SHARE * sum(reads.values())]
-    chains = sorted({_chain_of(locus) for locus in loci})
+    chains = sorted({chain_of(locus) for locus in loci})
     shares = {chain: float(np.mean(X.chain(chain).totals() > 0)) for chain in chains}
     enough = min(USUAL_SHARE, max(shares.values()))
-    used = tuple(locus for locus in loci if shares[_chain_of(locus)] >= enough)
+    used = tuple(locus for locus in loci if shares[chain_of(locus)] >= enough)
     if unused := [locus for locus in reads if locus not in used]:
         log.warning("Loci left out (too few reads or samples have them): %s", listed(unused))
     return used

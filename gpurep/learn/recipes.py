@@ -1,12 +1,10 @@
 """Which representations each preset uses."""
 
-from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from math import ceil
 from typing import Any
 
-from gpurep.backend import Backend
 from gpurep.errors import InputError
 from gpurep.features import (
     AnnotationEncoder,
@@ -17,7 +15,6 @@ from gpurep.features import (
     Repertoires,
 )
 from gpurep.features.encoder import Encoder
-from gpurep_kernels.device import Device
 
 PRESETS = ("default", "shemesh", "mil")
 SHEMESH_CLUSTERS = ((0.15, 7), (0.25, 10), (0.6, 20))  # threshold and subjects
@@ -41,10 +38,6 @@ class Block:
     encoder: Encoder
     priors: tuple[float, ...] = ()
 
-    def on(self, backend: Backend) -> "Block":
-        """The same block, fitted or not, computed elsewhere."""
-        return replace(self, encoder=copy(self.encoder).set_params(backend=backend))
-
     @property
     def least(self) -> int:
         """Training subjects that must carry a feature."""
@@ -62,12 +55,12 @@ def preset_name(preset: str | None) -> str:
     return name
 
 
-def blocks_of(preset: str, chains: tuple[str, ...], X: Repertoires, device: Device) -> list[Block]:
+def blocks_of(preset: str, chains: tuple[str, ...], X: Repertoires) -> list[Block]:
     """The preset's blocks, not yet fitted."""
     make = (
         partial(_default, X) if preset == "default" else _shemesh if preset == "shemesh" else _mil
     )
-    return [block for chain in chains for block in make(chain=chain, backend=device)]
+    return [block for chain in chains for block in make(chain=chain)]
 
 
 def _mil(**shared: Any) -> list[Block]:
@@ -87,7 +80,7 @@ def _shemesh(**shared: Any) -> list[Block]:
 
 def _default(X: Repertoires, **shared: Any) -> list[Block]:
     shared["unit"] = "rows"
-    subjects, is_large = int(X.subjects.max()) + 1, X.reads.num_rows > MOST_ROWS_WITHOUT_GENES
+    subjects, is_large = int(X.subjects.max()) + 1, X.rows > MOST_ROWS_WITHOUT_GENES
     rare = max(2 if subjects < 50 else 3, ceil(0.02 * subjects))
     common = max(4, ceil(0.15 * subjects))
     burden = {"threshold": 0.15, "min_subjects": rare, "presence": True, **shared}

@@ -4,10 +4,12 @@ Each *expert* is one linear score of one block. The kernels give every training 
 that it would get if its subject were left out, and those decide each expert's weight.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 
 from gpurep.learn.learner import Fits, Learner, Linear
 from gpurep.learn.matrix import FeatureMatrix
@@ -75,8 +77,10 @@ class StackingLearner(Learner):
     fits_a_thread = 128
 
     def __init__(self, features: FeatureMatrix, device: Device) -> None:
-        self.features, self.device, self.width = features, device, features.values.shape[1]
-        subjects = features.subjects
+        self.device, self.width, self.deviations = device, features.width, features.deviations
+        self.subjects = subjects = features.subjects
+        # Unfitted, since workers need no feature's name.
+        self.blocks = [replace(block, encoder=clone(block.encoder)) for block in features.blocks]
         starts = device.put(np.append(0, np.bincount(subjects).cumsum()))
         members = device.put(np.argsort(subjects, kind="stable"))
         self.inputs: list[Columns | Cohort] = []
@@ -95,7 +99,7 @@ class StackingLearner(Learner):
         fits = Fits(combined * slopes + intercepts)
         if describe:
             fits.weights = _feature_weights(experts, factors * slopes)[0]
-            fits.selected = largest(fits.weights * self.features.deviations)
+            fits.selected = largest(fits.weights * self.deviations)
             for name, group in self._groups(experts).items():
                 alone = _blend(group, roles)[1]
                 slopes, intercepts = _calibrate(alone, roles)
@@ -114,8 +118,8 @@ class StackingLearner(Learner):
         return Linear(weights[0], float(intercept + offset[0]), solver)
 
     def experts(self, roles: np.ndarray, describe: bool) -> list[Experts]:
-        found, device, subjects = [], self.device, self.features.subjects
-        for block, given in zip(self.features.blocks, self.inputs, strict=True):
+        found, device, subjects = [], self.device, self.subjects
+        for block, given in zip(self.blocks, self.inputs, strict=True):
             if isinstance(given, Columns):
                 scores, signed = burden_scores(
                     device, given, subjects, roles, block.least, describe=describe
@@ -133,8 +137,8 @@ class StackingLearner(Learner):
     def _groups(self, experts: list[Experts]) -> dict[tuple[str, str], list[Experts]]:
         """The experts of each (chain, representation); with two chains, also of each as a whole."""
         groups: dict[tuple[str, str], list[Experts]] = {}
-        two_chains = len({block.encoder.chain for block in self.features.blocks}) > 1
-        for block, own in zip(self.features.blocks, experts, strict=True):
+        two_chains = len({block.encoder.chain for block in self.blocks}) > 1
+        for block, own in zip(self.blocks, experts, strict=True):
             chain, name = str(block.encoder.chain), block.representation
             for key in [(chain, name), *[(chain, "combined"), ("both", name)] * two_chains]:
                 groups.setdefault(key, []).append(own)
@@ -167,7 +171,8 @@ def _feature_weights(experts: list[Experts], factors: np.ndarray) -> tuple[np.nd
 def largest(weights: np.ndarray) -> np.ndarray:
     """Which weights carry `SELECTED_SHARE` of each row's sum of squares, within `MOST_SELECTED`."""
     squares = np.square(weights)
-    ranked = -np.sort(-squares, axis=1)[:, :MOST_SELECTED]
+    most = min(MOST_SELECTED, squares.shape[1])
+    ranked = -np.sort(np.partition(-squares, most - 1, axis=1)[:, :most], axis=1)
     short = ranked.cumsum(axis=1) < SELECTED_SHARE * squares.sum(axis=1, keepdims=True)
     last = np.take_along_axis(ranked, short[:, :-1].sum(axis=1, keepdims=True), axis=1)
     return (squares >= last * (1 - 1e-6)) & (squares > 0)

@@ -1,6 +1,6 @@
 """From repertoires to a learner and a model, for `classify` and the estimator alike."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,7 +33,7 @@ def selection_of(preset: str, keep: int | str | None, seed: int) -> Selection | 
     return None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Training:
     """`everything` has all the preset's representations, and `features` those of its model."""
 
@@ -43,6 +43,7 @@ class Training:
     everything: FeatureMatrix
     device: Device
     preset: str
+    learner: Learner = field(init=False)
 
     @classmethod
     def on(
@@ -53,31 +54,32 @@ class Training:
         device: Device,
         preset: str,
     ) -> "Training":
-        blocks = blocks_of(preset, preparation.chains, X, device)
-        matrix = FeatureMatrix.fit(blocks, preparation.equalize(X, device))
-        return cls(X, preparation, selection, matrix, device, preset)
+        blocks = blocks_of(preset, preparation.chains, X)
+        depths = [preparation.depth(device)]
+        if preparation.depths and not preparation.draw:
+            depths.append(preparation.depth(device, draw=True))
+        matrix, *drawn = FeatureMatrix.fit(blocks, X, device, depths)
+        training = cls(X, preparation, selection, matrix, device, preset)
+        if drawn:
+            of_drawn = training.learner_of(drawn.pop())  # first, to free its matrix
+            totals = np.stack([X.chain(chain).totals() for chain in preparation.chains])
+            training.learner = DepthGuard(training.learner_of(training.features), of_drawn, totals)
+        else:
+            training.learner = training.learner_of(training.features)
+        return training
 
     @cached_property
     def features(self) -> FeatureMatrix:
         if self.selection is None:
             return self.everything
         clusters = self.everything.only("clusters", self.preparation.chains)
-        if clusters.values.shape[1] == 0:
+        if clusters.width == 0:
             raise InputError(
                 f"No cluster is shared by {clusters.blocks[0].least} of the "
                 f"{clusters.subjects.max() + 1} subjects, as the paper's pipeline needs. "
                 "Leave out --preset: the default adapts to small cohorts."
             )
         return clusters
-
-    @cached_property
-    def learner(self) -> Learner:
-        learner = self.learner_of(self.features)
-        if self.preparation.draw or not self.preparation.depths:
-            return learner
-        drawn = replace(self.preparation, draw=True).equalize(self.X, self.device)
-        depths = np.stack([self.X.chain(chain).totals() for chain in self.preparation.chains])
-        return DepthGuard(learner, self.learner_of(self.features.of(drawn)), depths)
 
     def learner_of(self, features: FeatureMatrix) -> Learner:
         if self.preset == "mil":
@@ -87,7 +89,7 @@ class Training:
         least = features.for_each_feature([block.least for block in features.blocks])
         purity = np.where(least > 0, SHEMESH_PURITY, 0.0)  # only clusters have members
         return EliminationLearner(
-            features.values, features.subjects, least, purity, self.selection, self.device
+            features.joined(), features.subjects, least, purity, self.selection, self.device
         )
 
     def model(self, is_case: np.ndarray, labels: tuple[str, str], solver: str) -> Model:
@@ -99,7 +101,7 @@ class Training:
             common &= features.carriers(among) >= max(3, COMMON_SHARE * subjects)
         columns = features.parts, features.split(linear.weights), features.split(common)
         terms = [
-            Term(block.on("auto"), weights, is_common, spread=float(np.std(part @ weights)))
+            Term(block, weights, is_common, spread=float(np.std(part @ weights)))
             for block, part, weights, is_common in zip(features.blocks, *columns, strict=True)
         ]
         preparation = replace(self.preparation, draw=self.preparation.draw or linear.of_drawn_reads)

@@ -1,5 +1,6 @@
 """Each encoder against a few lines of plain Python."""
 
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -8,16 +9,17 @@ import pytest
 from scipy import stats
 
 import gpurep
-from gpurep.clustering.assign import assign
 from gpurep.features import (
     AnnotationEncoder,
     AtchleyEncoder,
     ClusterEncoder,
     EqualDepth,
     KmerEncoder,
+    PlacedKmerEncoder,
     Repertoires,
 )
 from gpurep.features.kmers import ATCHLEY_FACTORS
+from gpurep.features.lots import Lot
 from tests.support.stores import make_store
 
 
@@ -62,6 +64,33 @@ def test_indexing_takes_samples_in_the_order_asked(X):
     assert some.samples["sample"].tolist() == ["s3", "s1"]
     assert some.totals().tolist() == X.totals()[[3, 1]].tolist()
     assert some[1].reads["junction_aa"].to_pylist() == X[1].reads["junction_aa"].to_pylist()
+
+
+def test_a_drawn_view_can_be_indexed_and_sent_to_another_process(X):
+    drawn = EqualDepth(20).fit_transform(X)
+    again = pickle.loads(pickle.dumps(drawn[[2, 0, 2]]))
+    expected = [drawn[sample].reads["count"].to_pylist() for sample in (2, 0, 2)]
+    assert again.reads.to_pandas().groupby("sample")["count"].agg(list).tolist() == expected
+
+
+@pytest.mark.parametrize("draw", [False, True])
+def test_lots_on_threads_give_what_one_lot_gives(X, cpu, device, draw, monkeypatch):
+    def matrices(backend):
+        encoders = [
+            AnnotationEncoder(unit="rows"),
+            KmerEncoder(2, chain="light"),
+            PlacedKmerEncoder(chain="light"),
+            ClusterEncoder(0.3, 2, presence=True, unit="rows", chain="light"),
+        ]
+        even = EqualDepth(9, draw=draw, backend=backend).fit_transform(X[[3, 0, 1]])
+        return [encoded(each.set_params(backend=backend), even) for each in encoders]
+
+    whole = matrices(cpu)
+    monkeypatch.setattr("gpurep.features.repertoires.LOT_ROWS", {"cpu": 1, "gpu": 1})
+    with gpurep.limits(threads=2):
+        for ours, expected in zip(matrices(device), whole, strict=True):
+            assert expected.to_numpy().any()
+            pd.testing.assert_frame_equal(ours, expected)
 
 
 def test_annotations(X):
@@ -114,11 +143,12 @@ def test_the_clusters_are_those_of_the_cluster_command(X, store):
 @pytest.mark.parametrize(
     ("threshold", "ignore_genes", "region"), [(0.25, False, "junction"), (0.03, True, "cdr3")]
 )
-def test_assignment_equals_brute_force(X, cpu, device, threshold, ignore_genes, region):
+def test_assignment_equals_brute_force(X, device, threshold, ignore_genes, region):
     encoder = ClusterEncoder(threshold, 1, ignore_genes=ignore_genes, region=region)
-    clusters, clonotypes = encoder.fit(X[[0]]).features_, X.clonotypes(cpu, ignore_genes)
+    clusters, reads = encoder.fit(X[[0]]).features_, X.reads
     expected, trim = [], region == "cdr3"
-    for v, j, junction in clonotypes.table().to_pandas().itertuples(index=False):
+    for v, j, junction in reads.to_pandas()[["v_gene", "j_gene", "junction_aa"]].to_numpy():
+        v, j = ("", "") if ignore_genes else (v, j)
         near = [
             (sum(a != b for a, b in zip(junction, other, strict=True)), row)
             for row, (_, other_v, other_j, other) in enumerate(clusters.itertuples(index=False))
@@ -127,7 +157,7 @@ def test_assignment_equals_brute_force(X, cpu, device, threshold, ignore_genes, 
         distance, row = min(near, default=(999, -1))
         expected.append(row if distance <= threshold * (len(junction) - 2 * trim) else -1)
     assert -1 in expected
-    assert assign(clonotypes, clusters, threshold, device, region).tolist() == expected
+    assert encoder.assignment(device).of(Lot(reads, len(X))).tolist() == expected
 
 
 @pytest.mark.parametrize("shared_only", [False, True])
@@ -159,5 +189,6 @@ def test_expected_frequencies_are_those_of_many_draws(X):
     np.testing.assert_allclose(
         encoder.transform(expected).toarray(), sum(draws).toarray() / 100, atol=0.01
     )
-    missed = stats.hypergeom.pmf(0, X.totals()[X.sample_of_read], X.counts, 30)
-    np.testing.assert_allclose(expected.weights("rows"), 1 - missed, atol=0.02)
+    lot = Lot(expected.reads, len(X))
+    missed = stats.hypergeom.pmf(0, X.totals()[lot.sample_of_read], lot.counts, 30)
+    np.testing.assert_allclose(lot.weights("rows"), 1 - missed, atol=0.02)

@@ -9,7 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from gpurep.learn.self_test import CHECKS
+from gpurep_kernels.hamming import Ragged, pack
 from gpurep_kernels.learning import burden, forest
+from gpurep_kernels.learning.centres import file_centres, search_centres
 from gpurep_kernels.learning.columns import count_carriers, put_columns
 from gpurep_kernels.learning.contrasts import POWERS, Cohort, contrast_scores
 from gpurep_kernels.learning.elimination import eliminate
@@ -42,6 +44,46 @@ def test_self_tests_agree_across_devices(name, cpu, gpu):
     for ours, theirs in zip(CHECKS[name](cpu), CHECKS[name](gpu), strict=True):
         assert ours.any()
         np.testing.assert_allclose(ours, theirs, atol=1e-9)
+
+
+@pytest.mark.parametrize("crowd", [0, 100])
+def test_filed_centres_equal_brute_force(device, crowd):
+    random, lengths, radii = np.random.default_rng(0), np.array([9, 12, 40]), np.array([2, 1, 4])
+    groups, sizes = random.integers(-1, 3, 90), np.full(3, 12)
+
+    def sequences(of_group):
+        made = [(65 + (random.random(n) < 2.5 / n)).astype(np.uint8) for n in lengths[of_group]]
+        arrays = np.concatenate(made), np.cumsum([0, *map(len, made)])
+        return made, pack(device, Ragged(*map(device.put, arrays)), 40).planes
+
+    (centres, centre_planes), (reads, planes) = map(sequences, (np.arange(3).repeat(12), groups))
+    expected = []
+    for read, group in zip(reads, groups, strict=True):
+        own = range(12 * group, 12 * group + 12) if group >= 0 else []
+        apart, nearest = min((((read != centres[i]).sum(), i) for i in own), default=(99, -1))
+        expected.append(nearest if apart <= radii[group] else -1)
+    filed = file_centres(device, device.get(centre_planes), sizes, lengths, radii, crowd)
+    assert len(set(expected)) > 15
+    assert search_centres(device, planes, groups, filed).tolist() == expected
+
+
+def test_slices_of_features_add_up_to_the_whole(device, monkeypatch):
+    x = counts(0, len(SUBJECTS), 11)[0]
+    starts, members = np.append(0, np.bincount(SUBJECTS).cumsum()), np.argsort(SUBJECTS)
+
+    def scores():
+        cohort = Cohort(*map(device.put, (x.astype(np.float32), starts, members)), 2)
+        columns = columns_of(device, x, SUBJECTS)
+        return (
+            *contrast_scores(device, cohort, ROLES, describe=True),
+            *burden.burden_scores(device, columns, SUBJECTS, ROLES, 2, describe=True),
+        )
+
+    whole = scores()
+    for name in ("burden.SLICE", "columns.SLICE", "contrasts.SLICE", "columns.SORTED_AT_ONCE"):
+        monkeypatch.setattr(f"gpurep_kernels.learning.{name}", 4)
+    for ours, expected in zip(scores(), whole, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-9)
 
 
 @pytest.mark.parametrize(

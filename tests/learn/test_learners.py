@@ -65,7 +65,7 @@ def test_a_fit_does_not_depend_on_its_lot(training):
 def test_weights_give_the_held_out_scores(training):
     own, roles = training
     fits = own.learner_of(own.features).fit(roles, describe=True)
-    offsets = fits.scores - fits.weights @ own.features.values.T
+    offsets = fits.scores - fits.weights @ own.features.joined().T
     for offset, row in zip(offsets, roles, strict=True):
         assert np.ptp(offset[row < 0]) < 1e-3
 
