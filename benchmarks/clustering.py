@@ -14,9 +14,9 @@ from scipy.spatial.distance import pdist
 import gpurep
 from benchmarks.harness import best_time, options, report, run_command, simulated_store
 from gpurep.backend import available_threads, resolve
-from gpurep.clustering.clonotypes import Clonotypes, load_clonotypes
+from gpurep.clustering.clonotypes import COLUMNS, Clonotypes
 from gpurep.clustering.linkage import link
-from gpurep.clustering.neighbors import MAX_PAIRS, close_pairs
+from gpurep.clustering.neighbors import close_pairs
 from gpurep.store import Store
 
 THRESHOLDS = (0.15, 0.25, 0.6)
@@ -43,7 +43,7 @@ def peer_clusters(group: np.ndarray, threshold: float) -> int:
 
 def time_linkage(store: Store, args: argparse.Namespace) -> None:
     device = resolve(args.backend)
-    clonotypes = load_clonotypes(store, device)
+    clonotypes = Clonotypes.from_reads(store.read(COLUMNS), device)
     groups = group_matrices(clonotypes)
     share = PEER_PAIRS / pair_count([g for g in groups if len(g) <= PEER_LARGEST_GROUP])
     drawn = np.random.default_rng(0).random(len(groups)) < share
@@ -88,9 +88,10 @@ def time_linkage(store: Store, args: argparse.Namespace) -> None:
 
 def time_all_pairs(store: Store, args: argparse.Namespace, radius: int = 1) -> None:
     device = resolve(args.backend)
-    clonotypes = load_clonotypes(store, device, ignore_genes=True)
+    clonotypes = Clonotypes.from_reads(store.read(COLUMNS), device, ignore_genes=True)
     groups = group_matrices(clonotypes)
-    ours, found = best_time(partial(close_pairs, clonotypes, radius, 0, 4 * MAX_PAIRS, device), 2)
+    ours, found = best_time(lambda: list(close_pairs(clonotypes, radius, 0, device)), 2)
+    found = [np.concatenate([lot[end] for lot in found]) for end in ("first", "second")]
 
     largest = int(np.argmax([len(group) for group in groups]))
     texts = [row.tobytes() for row in groups[largest][:20_000]]

@@ -18,6 +18,7 @@ import gpurep
 from gpurep.backend import available_threads, find_gpu
 from gpurep.store import Store
 
+WORK = Path(tempfile.gettempdir(), "gpurep-benchmarks")
 # The finding of Apeltsin 2017, in whole reads.
 PAPER = {"whole": True, "frameshift": True, "motif_cases": 35, "motif_reads": 104, "clusters": 0}
 
@@ -30,7 +31,7 @@ def options(description: str | None, rows: float) -> argparse.ArgumentParser:
     parser.add_argument(
         "--work",
         type=Path,
-        default=Path(tempfile.gettempdir(), "gpurep-benchmarks"),
+        default=WORK,
         help="where simulated stores are kept between runs",
     )
     return parser

@@ -9,7 +9,7 @@ from typing import Any
 
 from gpurep.backend.installing import install_command
 from gpurep.backend.limits import available_threads, current, spare_memory
-from gpurep.errors import InputError
+from gpurep.errors import InputError, SetupError
 from gpurep.progress import log
 from gpurep_kernels.cpu import CpuDevice
 from gpurep_kernels.device import Device
@@ -44,7 +44,7 @@ def resolve(backend: Backend = "auto", *, core_seconds: float | None = None) -> 
     if backend == "gpu":
         gpu = find_gpu()
         if gpu.device is None:
-            raise InputError(f"Cannot use a GPU: {gpu.description}. Or use --backend cpu.")
+            raise SetupError(f"Cannot use a GPU: {gpu.description}. Or use --backend cpu.")
         return _claimed(gpu.device)
     if backend != "auto":
         raise InputError(f'backend is "{backend}"; give auto, cpu or gpu.')

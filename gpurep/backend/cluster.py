@@ -14,7 +14,7 @@ from gpurep.backend import host
 from gpurep.backend.choice import gpu_count
 from gpurep.backend.installing import install_command
 from gpurep.backend.limits import DEFAULT_SHARE
-from gpurep.errors import InputError
+from gpurep.errors import SetupError
 from gpurep.progress import log
 
 LOOPBACK = "127.0.0.1"
@@ -36,9 +36,9 @@ class Cluster(ExitStack):
     ) -> None:
         super().__init__()
         if not find_spec("distributed"):
-            raise InputError(f"Workers need Dask, which is missing ({install_command('dask')}).")
+            raise SetupError(f"Workers need Dask, which is missing ({install_command('dask')}).")
         if (workers or 0) > MOST_WORKERS_A_CORE * host.cores():
-            raise InputError(f"workers is {workers}, for {host.cores()} cores. Give fewer.")
+            raise SetupError(f"workers is {workers}, for {host.cores()} cores. Give fewer.")
         self.workers, self.threads = workers, threads
         self.memory, self.gpu_memory = memory, gpu_memory
         self.gpu: Any = None  # this process's, once the command has chosen it
@@ -59,12 +59,12 @@ class Cluster(ExitStack):
 
         if isinstance(scheduler, Client):
             if scheduler.status != "running":
-                raise InputError("The Dask client is closed. Give one that is connected.")
+                raise SetupError("The Dask client is closed. Give one that is connected.")
             return scheduler
         try:
             client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
-            raise InputError(
+            raise SetupError(
                 f"No Dask scheduler answers at {scheduler} ({error}). Give the address that "
                 "`dask scheduler` prints, such as tcp://node1:8786."
             ) from error
@@ -78,7 +78,7 @@ class Cluster(ExitStack):
             try:
                 self.client.wait_for_workers(1, timeout=WORKER_SECONDS)
             except TimeoutError as error:
-                raise InputError(
+                raise SetupError(
                     f"No worker joined the Dask scheduler in {WORKER_SECONDS} s. Start some."
                 ) from error
         return self.workers or len(self.client.nthreads())
@@ -130,7 +130,7 @@ class Cluster(ExitStack):
                 top_up()
                 yield index, result
         except KilledWorker as error:
-            raise InputError(
+            raise SetupError(
                 "One piece of the work killed several Dask workers in turn, most likely for lack "
                 "of memory. Give the workers more, or lower --memory."
             ) from error
@@ -155,7 +155,7 @@ def _local_cluster(workers: int, on_gpus: bool) -> Any:
     }
     if on_gpus:
         if not find_spec("dask_cuda"):
-            raise InputError(f"A worker a GPU needs dask-cuda ({install_command('dask')}).")
+            raise SetupError(f"A worker a GPU needs dask-cuda ({install_command('dask')}).")
         from dask_cuda import LocalCUDACluster
 
         log.info("Starting %d Dask workers, one a GPU.", workers)

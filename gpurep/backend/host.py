@@ -1,5 +1,6 @@
 """The cores and memory of this machine, or of the container or batch job that holds the process."""
 
+import ctypes
 import os
 import sys
 from collections.abc import Iterator
@@ -24,9 +25,15 @@ def cores() -> int:
 
 def resident_memory() -> int:
     """The bytes that this process holds."""
+    return psutil.Process().memory_info().rss
+
+
+def release_unused() -> None:
+    """Have the allocators give back what they keep of freed arrays."""
     if arrow := sys.modules.get("pyarrow"):
         arrow.default_memory_pool().release_unused()
-    return psutil.Process().memory_info().rss
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc's
+        trim(0)
 
 
 def free_memory() -> int:

@@ -136,7 +136,9 @@ def available_threads() -> int:
 def spare_memory() -> int:
     """The bytes of host memory that the command may still take."""
     now = current()
-    return max(now.least_spare, now.memory - host.resident_memory())
+    if host.resident_memory() > now.memory / 4:  # otherwise, reusing that memory is quicker
+        host.release_unused()
+    return max(now.least_spare, now.memory - max(host.resident_memory(), LIBRARY_BYTES))
 
 
 def rows_at_once(device: Device, host_bytes_a_row: float, device_bytes_a_row: float = 0) -> int:

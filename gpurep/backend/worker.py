@@ -12,7 +12,7 @@ from distributed import get_worker
 
 from gpurep.backend.choice import resolve
 from gpurep.backend.limits import DEFAULT_SHARE, holding
-from gpurep.errors import InputError
+from gpurep.errors import SetupError
 from gpurep.version import __version__
 from gpurep_kernels.device import Device
 
@@ -50,7 +50,7 @@ class Orders:
 def work(orders: Orders, job: bytes, piece: bytes) -> Any:
     worker = get_worker()
     if orders.version != __version__:
-        raise InputError(
+        raise SetupError(
             f"The worker at {worker.address} has gpurep {__version__}, and this is "
             f"{orders.version}. Install the same version on every machine."
         )

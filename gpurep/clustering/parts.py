@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,13 @@ from gpurep.store import Store
 from gpurep_kernels.device import Device
 from gpurep_kernels.ranges import within_budget
 
-Batch = pa.RecordBatch | pa.Table
+Batch: TypeAlias = pa.RecordBatch | pa.Table
 Result = TypeVar("Result")
 Group = tuple[int, str, str]  # length, V gene and J gene
 
 # What a row takes at the peak, from reading it to describing its cluster, beside its residues.
 HOST_BYTES_A_ROW, DEVICE_BYTES_A_ROW, BYTES_A_RESIDUE = 130, 100, 4
+PART_SHARE = 0.75  # of the spare memory; the rest is for edges and for finished results
 PARTS_A_WORKER = 2  # more would balance better, but each part costs a pass over the store
 PAIRS_LIKE_A_ROW = 5000  # comparing so many takes as long as all the other work on a row
 MOST_ROWS_READ = 1 << 19
@@ -131,7 +132,7 @@ def _rows_that_fit(device: Device, lengths: np.ndarray) -> np.ndarray:
         rows_at_once(device, HOST_BYTES_A_ROW + text, 0 if shared else DEVICE_BYTES_A_ROW + text)
         for text in BYTES_A_RESIDUE * distinct
     ]
-    return np.minimum(fitting, MAX_ROWS)[places]
+    return np.minimum(PART_SHARE * np.array(fitting), MAX_ROWS)[places]
 
 
 def _batches(store: Store, columns: tuple[str, ...]) -> Iterator[pa.RecordBatch]:

@@ -10,7 +10,9 @@ from gpurep.clustering.consensus import consensus, count_subjects, members_by_cl
 from gpurep.clustering.linkage import link
 from gpurep.clustering.neighbors import close_pairs
 from gpurep.io.arrays import name_column, ragged
+from gpurep_kernels.chains import Tuning
 from gpurep_kernels.device import Device
+from gpurep_kernels.linkage import complete_linkage
 from gpurep_kernels.sieve import masks_for, sorted_bands
 
 READS = 60
@@ -50,8 +52,16 @@ def _clusters(device: Device) -> tuple[np.ndarray, ...]:
     return labels, subjects, *ragged(centres)
 
 
+def _large_clusters(device: Device) -> tuple[np.ndarray, ...]:
+    batch = next(_clonotypes(device).batches(device))
+    limits, as_if_large = batch.lengths // 3, Tuning(thread=1, team=3, edge=1)
+    labels = complete_linkage(device, batch.packed, batch.offsets, limits, tuning=as_if_large)
+    return (device.get(labels),)
+
+
 CHECKS: dict[str, Callable[[Device], tuple[np.ndarray, ...]]] = {
     "neighbours": _neighbors,
     "pigeonhole filter": _sieve,
     "complete linkage": _clusters,
+    "large clusters": _large_clusters,
 }

@@ -20,8 +20,10 @@ from gpurep.io.tsv import write_table
 from gpurep.version import __version__
 
 __all__ = [
+    "checksum_of",
     "output_file",
     "output_folder",
+    "put_in_place",
     "read_table",
     "recorded_paths",
     "refuse_inputs",
@@ -34,6 +36,7 @@ PROVENANCE = "provenance.json"
 # Lists the files that gpurep put in a folder: the only ones that --force may delete.
 _OWN_FILES = ".gpurep-files"
 _WORK = ".gpurep-partial"
+JOURNAL = ".gpurep-steps.json"  # the finished steps of work that can be resumed
 
 AnyPath = str | os.PathLike[str]
 Draft = Iterator[Any]  # of a Path, or of None where no output was asked for
@@ -67,11 +70,13 @@ def output_file(path: AnyPath | None, *, force: bool, inputs: Iterable[AnyPath] 
         yield draft
         if target.exists():
             shutil.copymode(target, draft)
-        _put_in_place(draft, target)
+        put_in_place(draft, target)
 
 
 @contextmanager
-def output_folder(path: AnyPath | None, *, force: bool, inputs: Iterable[AnyPath] = ()) -> Draft:
+def output_folder(
+    path: AnyPath | None, *, force: bool, inputs: Iterable[AnyPath] = (), resume: bool = False
+) -> Draft:
     """Yield a temporary folder, whose files move into `path` once the block succeeds.
 
     ``provenance.json`` arrives last, so a folder that has it is finished. Without a `path`, yield
@@ -83,6 +88,9 @@ def output_folder(path: AnyPath | None, *, force: bool, inputs: Iterable[AnyPath
         Write into a folder that is not empty, and delete gpurep's earlier results there.
     inputs
         Files (or stores) that must never be replaced.
+    resume
+        Keep a temporary folder that has a `JOURNAL` if the block fails, and start from it the next
+        time. Where there is a journal, it is for the block to say whether `force` is needed.
     """
     if not path:
         yield None
@@ -93,8 +101,9 @@ def output_folder(path: AnyPath | None, *, force: bool, inputs: Iterable[AnyPath
     is_new = not folder.exists()
     _make_folder(folder)
     try:
-        with _workplace(folder / _WORK, path) as work:
-            if not force and any(entry.name != _WORK for entry in folder.iterdir()):
+        with _workplace(folder / _WORK, path, resume) as work:
+            is_resumed = resume and any((each / JOURNAL).exists() for each in (work, folder))
+            if not (force or is_resumed) and any(entry.name != _WORK for entry in folder.iterdir()):
                 raise _exists(path)
             earlier = _earlier_results(folder)
             refuse_inputs([folder / name for name in earlier], inputs)
@@ -133,6 +142,11 @@ def write_provenance(
     write_json(record, Path(folder, PROVENANCE), default=_plain)
 
 
+def checksum_of(path: AnyPath) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def write_json(record: Any, path: Path, **options: Any) -> None:
     """Write a record as indented UTF-8; `options` are those of `json.dumps`."""
     text = json.dumps(record, indent=2, ensure_ascii=False, **options)
@@ -161,8 +175,7 @@ def _describe_input(source: Any, folder: AnyPath) -> dict[str, Any]:
     places = {"path": path, "relative_path": os.path.relpath(path, _final_place(folder))}
     if hasattr(source, "checksum"):
         return places | {"checksum": source.checksum, "filters": source.filters}
-    with Path(source).open("rb") as file:
-        return places | {"checksum": hashlib.file_digest(file, "sha256").hexdigest()}
+    return places | {"checksum": checksum_of(source)}
 
 
 def _plain(value: Any) -> Any:
@@ -185,8 +198,8 @@ def _exists(path: AnyPath) -> InputError:
 
 
 @contextmanager
-def _workplace(folder: Path, output: AnyPath) -> Iterator[Path]:
-    """Hold an output's lock, and yield an empty folder on the output's own file system."""
+def _workplace(folder: Path, output: AnyPath, resume: bool = False) -> Iterator[Path]:
+    """Hold an output's lock, and yield a folder to work in on the output's own file system."""
     folder.mkdir(exist_ok=True)
     lock_path, work = folder / "lock", folder / "work"
     with lock_path.open("w") as lock:
@@ -198,9 +211,14 @@ def _workplace(folder: Path, output: AnyPath) -> Iterator[Path]:
             is_ours = False
         if not is_ours:
             raise InputError(f"{output} is being written by another run. Wait for it to finish.")
+
+        def clear() -> None:
+            if not (resume and (work / JOURNAL).exists()):
+                shutil.rmtree(work, ignore_errors=True)
+
         try:
-            shutil.rmtree(work, ignore_errors=True)  # left by a run that was killed
-            work.mkdir()
+            clear()  # what a killed run left
+            work.mkdir(exist_ok=True)
             yield work
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -210,13 +228,14 @@ def _workplace(folder: Path, output: AnyPath) -> Iterator[Path]:
                 "is unchanged. Free some space, or write to another disk."
             ) from error
         finally:
-            shutil.rmtree(work, ignore_errors=True)
+            clear()
             lock_path.unlink()
             with suppress(OSError):
                 folder.rmdir()
 
 
-def _put_in_place(draft: Path, target: Path) -> None:
+def put_in_place(draft: Path, target: Path) -> None:
+    """Replace `target` by `draft` in one step, once that is on the disk."""
     with draft.open("rb") as file:
         os.fsync(file.fileno())
     draft.replace(target)
@@ -241,10 +260,12 @@ def _swap_results(work: Path, folder: Path, earlier: set[Path]) -> None:
     def claim(names: set[Path]) -> None:
         listing = "".join(f"{name}\n" for name in sorted(names))
         (work / _OWN_FILES).write_text(listing, encoding="utf-8")
-        _put_in_place(work / _OWN_FILES, folder / _OWN_FILES)
+        put_in_place(work / _OWN_FILES, folder / _OWN_FILES)
 
     def provenance_last(names: set[Path]) -> list[Path]:
-        return sorted(names, key=lambda name: (name == Path(PROVENANCE), name))
+        return sorted(
+            names, key=lambda name: (name == Path(PROVENANCE), name == Path(JOURNAL), name)
+        )
 
     claim(earlier | results)
     for name in reversed(provenance_last(earlier)):
@@ -254,5 +275,5 @@ def _swap_results(work: Path, folder: Path, earlier: set[Path]) -> None:
                 (folder / parent).rmdir()
     for name in provenance_last(results):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        _put_in_place(work / name, folder / name)
+        put_in_place(work / name, folder / name)
     claim(results)

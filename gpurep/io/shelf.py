@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
@@ -29,7 +29,7 @@ class Shelf:
     def _file(self) -> IO[bytes]:
         return tempfile.TemporaryFile(dir=self.folder)
 
-    def put(self, table: pa.Table, edges: Sequence[int] | None = None) -> list["Pieces"]:
+    def put(self, table: pa.Table, edges: Iterable[int] | None = None) -> list["Pieces"]:
         """Keep a table, as the slices between `edges` or as one. The caller may then free it."""
         bounds = pairwise([0, len(table)] if edges is None else edges)
         slices = [table.slice(start, stop - start) for start, stop in bounds]

@@ -3,18 +3,20 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from gpurep.backend import available_threads, with_limits
+from gpurep.backend import available_threads, spread, with_limits, worker_count
 from gpurep.io.output import AnyPath, output_folder, write_json, write_provenance, write_table
 from gpurep.progress import stage
 from gpurep.simulate.cohort import Cohort, Sample
 from gpurep.simulate.settings import Scenario
 
 SHEET = "manifest.tsv"
+SAMPLES_A_THREAD = 8  # in each lot
 
 
 @dataclass(frozen=True)
@@ -38,28 +40,37 @@ def simulate(output: AnyPath, *, force: bool = False, **settings: Any) -> Simula
     """
     scenario = Scenario(**settings)
     with output_folder(output, force=force) as folder:
-        cohort, context = Cohort(scenario), copy_context()  # threads do not inherit the limits
+        cohort = Cohort(scenario)
         (folder / "tables").mkdir()
-
-        def write(sample: Sample) -> dict[str, Any]:
-            file = f"tables/{sample.name}.tsv"
-            context.copy().run(write_table, cohort.tables(sample), folder / file)
-            advance(sample.rows)
-            label = "case" if sample.is_case else "control"
-            batch = {"batch": sample.batch} if scenario.batches > 1 else {}
-            return {
-                "sample": sample.name,
-                "subject": sample.subject,
-                "label": label,
-                "file": file,
-            } | batch
-
-        with (
-            stage("Simulating", sum(sample.rows for sample in cohort.samples)) as advance,
-            ThreadPoolExecutor(available_threads()) as pool,
-        ):
-            sheet = pd.DataFrame(pool.map(write, cohort.samples))
+        samples, size = cohort.samples, SAMPLES_A_THREAD * available_threads()
+        size = min(size, -(-len(samples) // worker_count() ** 2))
+        lots = [samples[first : first + size] for first in range(0, len(samples), size)]
+        with stage("Simulating", sum(sample.rows for sample in samples)) as advance:
+            for rows in spread(partial(_write_tables, cohort, folder.absolute()), lots):
+                advance(rows)
+        sheet = pd.DataFrame(_sheet_row(sample, scenario) for sample in samples)
         write_table(sheet, folder / SHEET)
         write_json(cohort.truth, folder / "truth.json")
         write_provenance(folder, "simulate", asdict(scenario), [])
     return Simulation(Path(output, SHEET), cohort.truth)
+
+
+def _write_tables(cohort: Cohort, folder: Path, samples: list[Sample]) -> int:
+    context = copy_context()  # threads do not inherit the limits
+
+    def write(sample: Sample) -> int:
+        context.copy().run(write_table, cohort.tables(sample), folder / _file(sample))
+        return sample.rows
+
+    with ThreadPoolExecutor(available_threads()) as pool:
+        return sum(pool.map(write, samples))
+
+
+def _file(sample: Sample) -> str:
+    return f"tables/{sample.name}.tsv"
+
+
+def _sheet_row(sample: Sample, scenario: Scenario) -> dict[str, Any]:
+    label = "case" if sample.is_case else "control"
+    row = {"sample": sample.name, "subject": sample.subject, "label": label, "file": _file(sample)}
+    return row | ({"batch": sample.batch} if scenario.batches > 1 else {})

@@ -92,6 +92,13 @@ def import_(
     return store
 
 
+def input_files(source: str | os.PathLike[str], species: str) -> list[Path]:
+    """The files that `import_` would read."""
+    from gpurep.io.sources import Settings, open_source
+
+    return open_source(source, Settings(species, "cpu"), SampleColumns()).inputs
+
+
 def _renumbered(
     batches: Iterable[pa.RecordBatch], numbers: Sequence[int]
 ) -> Iterator[pa.RecordBatch]:

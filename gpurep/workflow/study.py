@@ -1,32 +1,44 @@
 """The `run` command: from a sample sheet to every analysis that applies, and a report."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from gpurep.backend import Backend, resolve, with_limits
 from gpurep.clustering import Clusters, cluster
 from gpurep.clustering.linkage import check_threshold
-from gpurep.cohort.contrast import contrast
-from gpurep.errors import InputError
+from gpurep.cohort.contrast import Contrast, contrast
+from gpurep.errors import InputError, SetupError
 from gpurep.explain.explanation import Explanation, Questions, explanation_of
 from gpurep.explain.findings import Findings
-from gpurep.io.output import AnyPath, output_folder, write_json, write_provenance, write_table
+from gpurep.io.output import (
+    PROVENANCE,
+    AnyPath,
+    checksum_of,
+    output_folder,
+    write_json,
+    write_provenance,
+    write_table,
+)
 from gpurep.learn import classify
 from gpurep.learn.classifying import PERMUTATIONS
 from gpurep.learn.counts import check_count
 from gpurep.learn.result import Classification, discard_explanation
 from gpurep.motifs import search
 from gpurep.motifs.junctions import KnownJunctions
+from gpurep.motifs.search import MotifSearch
 from gpurep.motifs.settings import LEAST_PERMUTATIONS
 from gpurep.progress import log
 from gpurep.report.explaining import REPORT
 from gpurep.report.pages import write_study
 from gpurep.store import Filters, Store, import_, info
+from gpurep.store.importing import input_files
+from gpurep.workflow.journal import Journal, stamp
+from gpurep_kernels.device import Device
 
-STORE = "store.h5"
+STORE, SAMPLES, SUMMARY = "store.h5", "samples.tsv", "summary.json"
 CORE_SECONDS_A_ROW = 5e-5
 MOST_HOLDOUTS, MOST_PERMUTATIONS = 100_000, 9999
 
@@ -40,33 +52,9 @@ class Study:
     clusters: Clusters
     classification: Classification | None
     explanation: Explanation | None
-    motifs: search.MotifSearch | None
+    motifs: MotifSearch | None
     skipped: dict[str, str]
     seconds: dict[str, float]
-
-
-@dataclass
-class _Steps:
-    """Times each step, and notes those that do not apply to the cohort."""
-
-    seconds: dict[str, float] = field(default_factory=dict)
-    skipped: dict[str, str] = field(default_factory=dict)
-
-    @contextmanager
-    def step(self, name: str, optional_for: Store | None = None) -> Iterator[None]:
-        log.info("Running %s", name)
-        started = time.perf_counter()
-        try:
-            yield
-        except InputError as error:
-            # Settings were checked first, so what is left is the cohort's doing, or the disk's.
-            if optional_for is None or isinstance(error.__cause__, OSError):
-                raise
-            reason = str(error).replace(str(optional_for.path), STORE).removeprefix(f"{STORE}: ")
-            self.skipped[name] = reason[0].upper() + reason[1:]
-            log.warning("Skipped %s: %s", name, reason)
-        else:
-            self.seconds[name] = round(time.perf_counter() - started, 2)
 
 
 @with_limits
@@ -94,6 +82,9 @@ def run(
     `output` gets `report.html` and its `figures`, `store.h5`, `samples.tsv`, `summary.json`, and a
     folder for each analysis. The other parameters are the analyses' and `import_`'s.
 
+    Steps that an earlier call finished with the same inputs and settings are kept, whether it was
+    interrupted or not. `force` allows the others to replace a finished run's results.
+
     Parameters
     ----------
     filters
@@ -108,44 +99,136 @@ def run(
     junctions = KnownJunctions.read(known, max_mismatches) if known else None
     questions, filters = Questions(known=junctions, seed=seed), filters or Filters()
     resolve("cpu" if backend == "auto" else backend)
-    inputs, steps = [sheet, *([known] if known else [])], _Steps()
-    with output_folder(output, force=force, inputs=inputs) as folder:
-        with steps.step("import"):
-            store = import_(sheet, folder / STORE, species=species).select(filters)
-            design = contrast(store, case, control)  # refuse an unknown label before long work
-            write_table(info(store), folder / "samples.tsv")
-        cost = CORE_SECONDS_A_ROW * store.samples["rows"].sum()
-        device = resolve(backend, core_seconds=cost)
-        shared: dict = {"control": control, "seed": seed, "backend": device}
-        classified = told = found = None
-        with steps.step("cluster"):
-            clustering: dict = {"threshold": threshold, "min_subjects": min_subjects}
-            clusters = cluster(store, output=folder / "cluster", backend=device, **clustering)
-        with steps.step("classify", optional_for=store):
-            tests = PERMUTATIONS if permutations is None else permutations
-            testing: dict = {"holdouts": holdouts, "permutations": tests}
-            classified = classify(store, case, output=folder / "classify", **testing, **shared)
-        if classified:
-            with steps.step("explain"):
-                told = explanation_of(Findings.of(classified, design.store), questions, device)
-                (folder / "explain").mkdir()
-                told.write(folder / "explain")
-        if motifs:
-            with steps.step("motifs", optional_for=store):
-                shared["permutations"] = permutations and max(permutations, LEAST_PERMUTATIONS)
-                found = search.motifs(store, case, output=folder / "motifs", **shared)
+    inputs: list[AnyPath] = [sheet, *([known] if known else [])]
+    with output_folder(output, force=force, inputs=inputs, resume=True) as folder:
+        journal = Journal(folder, Path(output), force)
+        store = _imported(journal, sheet, species).select(filters)
+        design = contrast(store, case, control)  # refuse an unknown label before long work
+        device = resolve(backend, core_seconds=CORE_SECONDS_A_ROW * store.samples["rows"].sum())
+        analyses = _Analyses(journal, store, device)
+        clustering: dict = {"threshold": threshold, "min_subjects": min_subjects}
+        clusters = analyses.run("cluster", cluster, Clusters.read, clustering, optional=False)
 
-        study = Study(Path(output), store, clusters, classified, told, found, **vars(steps))
+        shared: dict = {"case": case, "control": control, "seed": seed}
+        tests = PERMUTATIONS if permutations is None else permutations
+        testing: dict = {"holdouts": holdouts, "permutations": tests}
+        classified = analyses.run("classify", classify, Classification.read, shared | testing)
+        told = classified and analyses.explain(classified, design, questions, known, max_mismatches)
+        shared["permutations"] = permutations and max(permutations, LEAST_PERMUTATIONS)
+        found = analyses.run("motifs", search.motifs, MotifSearch.read, shared) if motifs else None
+
+        entries = journal.entries.items()
+        skipped = {name: entry.skipped for name, entry in entries if entry.skipped}
+        seconds = {name: entry.seconds for name, entry in entries if not entry.skipped}
+        study = Study(Path(output), store, clusters, classified, told, found, skipped, seconds)
         settings: dict = {"case": design.case, "control": control, "species": species}
         settings |= {name: value for name, value in asdict(filters).items() if value}
         settings |= clustering | testing | {"motifs": motifs, "seed": seed, "backend": device.name}
         settings |= {"known": known, "max_mismatches": max_mismatches} if known else {}
-        with steps.step("report"):
-            write_study(folder / REPORT, study, design, settings, device)
-        _write_summary(study, folder)
-        write_provenance(folder, "run", settings, [*inputs, store])
-    discard_explanation(Path(output, "classify"))
+        _report(journal, study, design, settings, [*inputs, store], device)
+        journal.tidy()
+        if "classify" in journal.redone:
+            discard_explanation(Path(output, "classify"))
+    if not analyses.is_fresh["cluster"]:  # its tables are read when asked for, and have moved
+        study = replace(study, clusters=Clusters.read(Path(output, "cluster")))
     return replace(study, store=Store(Path(output, STORE)).select(filters))
+
+
+def _imported(journal: Journal, sheet: AnyPath, species: str) -> Store:
+    path = journal.work / STORE
+    # A file's change time, unlike its modification time, cannot be set back by a copy.
+    files = [(f.absolute(), stamp(f), f.stat().st_ctime_ns) for f in input_files(sheet, species)]
+
+    def do() -> None:
+        import_(sheet, path, species=species)
+
+    # The analyses depend on the store's checksum, so touching a file repeats only the import.
+    journal.step("import", [files, species], [STORE], do, is_result=False)
+    return Store(path)
+
+
+@dataclass
+class _Analyses:
+    """Runs each analysis into its own folder, or reads what an earlier run left there."""
+
+    journal: Journal
+    store: Store
+    device: Device
+    is_fresh: dict[str, bool] = field(default_factory=dict)
+
+    def run(
+        self,
+        name: str,
+        analysis: Callable[..., Any],
+        read: Callable[[Path], Any],
+        settings: dict[str, Any],
+        *,
+        optional: bool = True,
+        depends: Any = None,
+    ) -> Any:
+        """The result, or None if an `optional` analysis does not suit the cohort."""
+        folder, made = self.journal.work / name, []
+
+        def do() -> str | None:
+            try:
+                made.append(analysis(self.store, output=folder, backend=self.device, **settings))
+            except InputError as error:
+                # Settings were checked first, so the rest is the cohort's doing or the machine's.
+                is_machines = isinstance(error, SetupError) or isinstance(error.__cause__, OSError)
+                if is_machines or not optional:
+                    raise
+                reason = str(error).replace(str(self.store.path), STORE).removeprefix(f"{STORE}: ")
+                return reason[0].upper() + reason[1:]
+            return None
+
+        facts = [self.store.checksum, asdict(self.store.filters), settings, depends]
+        if reason := self.journal.step(name, facts, [name], do).skipped:
+            log.warning("Skipped %s: %s", name, reason)
+            return None
+        self.is_fresh[name] = bool(made)
+        return made[0] if made else read(folder)
+
+    def explain(
+        self,
+        classified: Classification,
+        design: Contrast,
+        questions: Questions,
+        known: AnyPath | None,
+        max_mismatches: int,
+    ) -> Explanation:
+        def explain(_: Store, output: Path, backend: Device) -> Explanation:
+            told = explanation_of(Findings.of(classified, design.store), questions, backend)
+            output.mkdir()
+            told.write(output)
+            return told
+
+        junctions = known and [checksum_of(known), max_mismatches]
+        depends = [self.journal.entries["classify"].digest, junctions]
+        return self.run("explain", explain, Explanation.read, {}, optional=False, depends=depends)
+
+
+def _report(
+    journal: Journal,
+    study: Study,
+    design: Contrast,
+    settings: dict[str, Any],
+    inputs: list[AnyPath],
+    device: Device,
+) -> None:
+    folder, samples = journal.work, info(study.store)
+
+    def do() -> None:
+        started = time.perf_counter()
+        write_table(samples, folder / SAMPLES)
+        write_study(folder / REPORT, study, design, settings, device)
+        study.seconds["report"] = round(time.perf_counter() - started, 2)
+        _write_summary(study, folder)
+        write_provenance(folder, "run", settings, inputs)
+
+    analyses = {name: each.digest for name, each in journal.entries.items() if name != "import"}
+    depends = [analyses, samples.to_csv(), checksum_of(inputs[0])]
+    outputs = [REPORT, "figures", SAMPLES, SUMMARY, PROVENANCE]
+    study.seconds.setdefault("report", journal.step("report", depends, outputs, do).seconds)
 
 
 def _check_settings(
@@ -167,4 +250,4 @@ def _write_summary(study: Study, folder: Path) -> None:
         "skipped": study.skipped,
         "seconds": study.seconds,
     }
-    write_json(summary, folder / "summary.json")
+    write_json(summary, folder / SUMMARY)

@@ -5,7 +5,8 @@ them, and the merges at `d` happen inside that sparse graph: rounds join every t
 are each other's nearest. Keys (see `chains`) make the order strict, and so the result unique.
 
 A merged cluster keeps its lower root. Its key to any other cluster is at least that of the two
-roots' old clusters, so edges between surviving roots are all that a round needs to update.
+roots' old clusters, so edges between surviving roots are all that a round needs to update. Small
+clusters are measured again for that. Large ones take the largest key among their old edges.
 """
 
 from collections.abc import Callable
@@ -18,10 +19,10 @@ from gpurep_kernels.chains import (
     UNSETTLED,
     Chains,
     Edges,
+    Tuning,
     bound_above,
     bound_for,
     farthest,
-    live_edges,
     singletons,
 )
 from gpurep_kernels.device import Device
@@ -29,10 +30,12 @@ from gpurep_kernels.hamming import HASH_BITS, Packed
 from gpurep_kernels.kernel import Array, kernel
 from gpurep_kernels.pairs import close_pairs
 from gpurep_kernels.primitives import as_int, atomic_min
+from gpurep_kernels.settling import live_edges, member_pairs
 
 EDGES_A_SEQUENCE = 16  # bounds the memory: a denser level is taken in several steps
 BYTES_AN_EDGE = 64  # with its copies
 SPARSE_DISTANCES = 4  # up to here, close pairs are so few that two distances share a scan
+WEIGHING_STEP = 3  # the clusters' sizes are sampled whenever the edges are so many times fewer
 NO_KEY = np.uint64(2**64 - 1)
 NO_PARTNER = np.int32(2**31 - 1)
 
@@ -67,11 +70,12 @@ def _propose(e: int, edges: Edges, forest: Forest) -> None:
 
 
 @kernel
-def _merge(e: int, edges: Edges, forest: Forest, following: Array) -> None:
+def _merge(e: int, edges: Edges, forest: Forest, chains: Chains) -> None:
     a, b = edges.first[e], edges.second[e]
     if forest.partner[a] == b and forest.partner[b] == a:
         forest.parent[b] = a
-        following[forest.last[a]] = b
+        chains.following[forest.last[a]] = b
+        chains.sizes[a] += chains.sizes[b]
         forest.last[a] = forest.last[b]
         forest.joined[a] = b
 
@@ -92,6 +96,27 @@ def _update(e: int, edges: Edges, forest: Forest, chains: Chains, step_bound: np
 
 
 @kernel
+def _name_ends(e: int, edges: Edges, forest: Forest, ends: Array) -> None:
+    """The pair of surviving roots that an edge now joins, as one number."""
+    for end in (edges.first[e], edges.second[e]):
+        forest.nearest_key[end], forest.partner[end] = NO_KEY, NO_PARTNER
+    a, b = as_int(forest.parent[edges.first[e]]), as_int(forest.parent[edges.second[e]])
+    ends[e] = (min(a, b) << 32) | max(a, b)
+
+
+@kernel
+def _combine(i: int, ends: Array, keys: Array, forest: Forest, combined: Edges) -> None:
+    """Two clusters stay close only if each old cluster of one had an edge to each of the other."""
+    a, b = ends[i] >> 32, ends[i] & 0xFFFFFFFF
+    last = i + (1 << (as_int(forest.joined[a] != NONE) + as_int(forest.joined[b] != NONE))) - 1
+    combined.first[i], combined.second[i], combined.keys[i] = NONE, b, keys[i]
+    if a != b and last < len(ends) and ends[last] == ends[i]:
+        combined.first[i] = a
+        for other in range(i + 1, last + 1):
+            combined.keys[i] = max(combined.keys[i], keys[other])
+
+
+@kernel
 def _find_root(i: int, parent: Array, root: Array) -> None:
     node = i
     while parent[node] != node:
@@ -100,11 +125,22 @@ def _find_root(i: int, parent: Array, root: Array) -> None:
 
 
 def _merge_all(device: Device, chains: Chains, forest: Forest, edges: Edges, bound: int) -> None:
+    xp, is_heavy, weighed_at = device.xp, False, np.inf
     while count := len(edges.keys):
+        if not is_heavy and count < weighed_at / WEIGHING_STEP:
+            some = slice(None, None, count // 1000 + 1)
+            pairs = member_pairs(chains, edges.first[some], edges.second[some])
+            is_heavy, weighed_at = float(pairs.mean()) > chains.tuning.edge, count
         device.launch(_offer, count, edges, forest)
         device.launch(_propose, count, edges, forest)
-        device.launch(_merge, count, edges, forest, chains.following)
-        device.launch(_update, count, edges, forest, chains, np.uint64(bound))
+        device.launch(_merge, count, edges, forest, chains)
+        if is_heavy:
+            ends = xp.empty(count, np.int64)
+            device.launch(_name_ends, count, edges, forest, ends)
+            order = xp.argsort(ends)
+            device.launch(_combine, count, ends[order], edges.keys[order], forest, edges)
+        else:
+            device.launch(_update, count, edges, forest, chains, np.uint64(bound))
         edges = live_edges(device, chains, edges, bound)
 
 
@@ -116,6 +152,7 @@ def complete_linkage(
     *,
     least_distance: int = 1,
     max_edges: int | None = None,
+    tuning: Tuning | None = None,
     advance: Callable[[float], None] = lambda share: None,
 ) -> Array:
     """Each sequence's cluster, numbered from 0 in the order of their first members.
@@ -128,8 +165,8 @@ def complete_linkage(
         Each group's largest distance within a cluster.
     least_distance
         No two sequences of a group are closer than this.
-    max_edges
-        Most pairs to hold at once. It changes the speed, never the result.
+    max_edges, tuning
+        Most pairs to hold at once, and how to measure them. Neither changes the result.
     advance
         Called with each further share of the work that is done.
     """
@@ -142,7 +179,7 @@ def complete_linkage(
         nearest_key=xp.full(count, NO_KEY, np.uint64),
         partner=xp.full(count, NO_PARTNER, np.int32),
     )
-    chains = singletons(device, packed, group_offsets, limits)
+    chains = singletons(device, packed, group_offsets, limits, tuning)
     first_of_group = device.put(group_offsets.astype(np.int32))
     max_edges = max_edges or int(
         np.clip(device.spare_memory() // BYTES_AN_EDGE, count, EDGES_A_SEQUENCE * count)

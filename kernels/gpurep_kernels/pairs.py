@@ -10,12 +10,12 @@ from numba.extending import register_jitable
 
 from gpurep_kernels.chains import (
     NONE,
+    UNSETTLED,
     Chains,
     Edges,
     bound_above,
     bound_for,
     farthest,
-    live_edges,
     singletons,
 )
 from gpurep_kernels.device import Device
@@ -23,6 +23,7 @@ from gpurep_kernels.hamming import HASH_BITS, PLANES, Packed, differences, misma
 from gpurep_kernels.kernel import Array, team_kernel
 from gpurep_kernels.primitives import atomic_add, barrier, lowest_bit
 from gpurep_kernels.ranges import steps
+from gpurep_kernels.settling import live_edges
 from gpurep_kernels.sieve import Band, bands
 
 LANES = 128
@@ -140,8 +141,9 @@ def _scan(
 def _tasks(device: Device, reach: Array) -> np.ndarray:
     """Rectangles (row start, row stop, column start, column stop) that cover a band."""
     count, whole = len(reach), len(reach) // TASK_ROWS * TASK_ROWS
-    stops = device.get(reach[:whole].reshape(-1, TASK_ROWS).max(axis=1)) if whole else []
-    stops = np.append(stops, device.get(reach[whole:]).max(initial=0)).astype(np.int64)
+    stops = np.array([device.get(reach[whole:]).max(initial=0)], np.int64)
+    if whole:
+        stops = np.append(device.get(reach[:whole].reshape(-1, TASK_ROWS).max(axis=1)), stops)
     row_starts = np.arange(len(stops)) * TASK_ROWS
     strip, column_start = steps(row_starts, stops, TASK_COLUMNS)
     row_stop = np.minimum(row_starts[strip] + TASK_ROWS, count)
@@ -149,28 +151,36 @@ def _tasks(device: Device, reach: Array) -> np.ndarray:
     return np.stack([row_starts[strip], row_stop, column_start, column_stop], axis=1)
 
 
-def _scan_band(device: Device, chains: Chains, band: Band, bound: int, limit: int) -> Edges | None:
-    """Every pair is counted but only those that fit are written, so a second try has room."""
+def _scan_band(
+    device: Device, chains: Chains, band: Band, tasks: np.ndarray, bound: int, limit: int
+) -> Iterator[Edges | None]:
+    """The edges in lots, or None if one lot has well over `limit`."""
     xp, claim = device.xp, SLOTS_A_CLAIM[device.name]
-    tasks = device.put(_tasks(device, band.reach))
     unused = (claim - 1) * len(tasks)
-    room = min(EXPECTED_EDGES * len(band.order), limit) + unused if len(tasks) else 0
-    while True:
+    most = limit + unused if len(tasks) > 1 else 2**62
+    room = min(EXPECTED_EDGES * len(band.order), limit) + unused
+    while True:  # every pair is counted but only those that fit are written, so a second try fits
         edges = Edges(xp.full(room, NONE, np.int32), *(xp.empty(room, t) for t in ("i4", "u8")))
         claimed = xp.zeros(1, np.int64)
         device.launch(
             _scan,
             len(tasks),
-            *(tasks, chains, band, np.uint64(bound)),
-            *(claim, limit + unused, claimed, edges),
+            *(device.put(tasks), chains, band, np.uint64(bound), claim, most, claimed, edges),
         )
-        needed = int(claimed[0])
-        if needed > limit + unused:
-            return None
-        if needed <= room:
-            return live_edges(device, chains, Edges(*(each[:needed] for each in edges)), bound)
-        room = needed
+        if (needed := int(claimed[0])) <= room:
+            yield live_edges(device, chains, Edges(*(each[:needed] for each in edges)), bound)
+            return
+        has_unsettled = needed > most and ((edges.keys == UNSETTLED) & (edges.first != NONE)).any()
         del edges
+        if needed > most:
+            break
+        room = needed
+    if not has_unsettled:
+        yield None
+        return
+    # Unsettled pairs may prove too far apart, so they must not count against the limit.
+    for lot in np.array_split(tasks, min(4, len(tasks))):
+        yield from _scan_band(device, chains, band, lot, bound, limit)
 
 
 def close_pairs(
@@ -182,7 +192,7 @@ def close_pairs(
     limit: int,
     firsts_below: int | None = None,
 ) -> Edges | None:
-    """The pairs of clusters whose key is below `bound`, or None if there are well over `limit`.
+    """The pairs of clusters whose key is below `bound`, or None if there are over `limit`.
 
     Parameters
     ----------
@@ -194,15 +204,19 @@ def close_pairs(
         Only the pairs whose first root is below this.
     """
     xp, radius, found = device.xp, (bound - 1) >> int(HASH_BITS), []
-    planes = chains.packed.planes
+    planes, count = chains.packed.planes, 0
     for band in bands(device, planes, roots, chains.groups[roots], group_offsets, radius):
         if firsts_below is not None:
             band = band._replace(reach=band.reach * (band.order < firsts_below))
-        edges = _scan_band(device, chains, band, bound, limit)
-        if edges is None:
-            return None
-        found.append(edges)
-        limit = max(0, limit - len(edges.keys))
+        if not len(tasks := _tasks(device, band.reach)):
+            continue
+        for edges in _scan_band(device, chains, band, tasks, bound, limit):
+            count += 0 if edges is None else len(edges.keys)
+            if edges is None or count > limit:
+                return None
+            found.append(edges)
+    if not found:
+        return Edges(*(xp.empty(0, kind) for kind in ("i4", "i4", "u8")))
     return found[0] if len(found) == 1 else Edges(*map(xp.concatenate, zip(*found, strict=True)))
 
 

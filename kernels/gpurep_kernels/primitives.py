@@ -42,6 +42,14 @@ def atomic_min(array: Array, index: Any, value: Any) -> Any:
     return old
 
 
+def atomic_max(array: Array, index: Any, value: Any) -> Any:
+    """Raise an element of a flat integer array to `value`, and return its old value."""
+    with _simulator_lock:
+        old = array[index]
+        array[index] = max(old, value)
+    return old
+
+
 def atomic_or(array: Array, index: Any, bits: Any) -> Any:
     """Set bits in an element of a flat integer array, and return its old value."""
     with _simulator_lock:
@@ -83,6 +91,7 @@ overload(popcount, strict=False)(lambda bits: lambda bits: _count_bits(bits))
 overload(barrier, target="cpu", strict=False)(lambda: lambda: None)
 _compile_atomic(atomic_add, "add", "add")
 _compile_atomic(atomic_min, "min", "umin")
+_compile_atomic(atomic_max, "max", "umax")
 _compile_atomic(atomic_or, "or", "or")
 
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpurep_kernels import chains, pairs, sieve
+from gpurep_kernels import chains, pairs, settling, sieve
 from gpurep_kernels.consensus import consensus
 from gpurep_kernels.cpu import CpuDevice
 from gpurep_kernels.distinct import distinct
@@ -83,10 +83,40 @@ def test_neighbors_equal_brute_force(cpu, groups, radius):
 
 @pytest.mark.parametrize(("trim", "max_edges"), [(0, None), (1, 12)])
 def test_linkage_on_every_device(device, monkeypatch, trim, max_edges):
-    monkeypatch.setitem(chains.PAIRS_A_THREAD, device.name, 5)
+    monkeypatch.setitem(chains.TUNINGS, device.name, chains.Tuning(5, 10**6, 10**6))
     random = np.random.default_rng(trim)
     groups = [family(random, 40, 9, "AQWY", 0.15), ["CARW"], family(random, 14, 40, rate=0.03)]
     check_linkage(device, groups, [4, 1, 3], trim, max_edges=max_edges)
+
+
+@contextmanager
+def all_clusters_large(device, pairs_an_edge):
+    with (
+        patch.dict(chains.TUNINGS, {device.name: chains.Tuning(2, 8, pairs_an_edge)}),
+        patch.multiple(settling, TASK_ROWS=3, TASK_COLUMNS=5),
+        patch.multiple(pairs, TASK_ROWS=8, TASK_COLUMNS=40, SLOTS_A_CLAIM={device.name: 1}),
+    ):
+        yield
+
+
+@settings(max_examples=60)
+@given(random_groups(), st.floats(0, 1), st.sampled_from([0, 3, 10**9]), st.sampled_from([None, 9]))
+def test_the_ways_of_measuring_large_clusters_equal_scipy(cpu, groups, threshold, heavy, max_edges):
+    limits = [int(threshold * len(group[0])) for group in groups]
+    with all_clusters_large(cpu, heavy):
+        check_linkage(cpu, groups, limits, max_edges=max_edges)
+
+
+def test_large_clusters_on_every_device(device):
+    random = np.random.default_rng(6)
+    with all_clusters_large(device, 2):
+        check_linkage(device, [family(random, 25, 9, "AQWY", 0.15)], [5])
+
+
+def test_a_lineage_of_near_identical_junctions_equals_scipy(cpu):
+    group = family(np.random.default_rng(7), 1500, 20, rate=0.08)
+    for limit in (3, 6, 12):
+        check_linkage(cpu, [group], [limit])
 
 
 def test_neighbors_on_every_device(device, monkeypatch):

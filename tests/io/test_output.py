@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+import gpurep
 from gpurep.io import tsv
 from gpurep.io.output import output_file, output_folder, write_provenance, write_table
 from gpurep.io.parallel import chain_ahead
@@ -106,4 +107,5 @@ def test_batches_are_written_in_order(tmp_path, monkeypatch):
 
 def test_one_thread_starts_no_other():
     streams = ((np.array([threading.get_ident()]) for _ in range(2)) for _ in range(3))
-    assert [item[0] for item in chain_ahead(streams, threads=1)] == [threading.get_ident()] * 6
+    with gpurep.limits(threads=1):
+        assert [item[0] for item in chain_ahead(streams)] == [threading.get_ident()] * 6

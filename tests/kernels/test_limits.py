@@ -6,6 +6,7 @@ from threadpoolctl import threadpool_info
 
 import gpurep
 from gpurep.backend import available_threads, host, resolve, rows_at_once, spare_memory
+from gpurep.backend.limits import LIBRARY_BYTES
 from gpurep.backend.sizes import parse_size
 
 
@@ -32,6 +33,7 @@ def test_a_size_without_a_meaning_is_refused(text):
 
 
 def test_spare_memory_is_the_budget_less_what_is_held():
+    libraries = b"x" * LIBRARY_BYTES  # noqa: F841
     with gpurep.limits(memory="1GB"):
         before = spare_memory()
         held = b"x" * 200_000_000

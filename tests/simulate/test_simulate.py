@@ -114,3 +114,12 @@ def test_germline_anchors():
     j = {allele.name: allele for allele in alleles("IGHJ")}["IGHJ4*02"]
     assert (v.anchor, v.bases[v.anchor :]) == (285, "TGTGCGAAAGA")
     assert j.bases[j.anchor :].startswith("TGGGGCCAGGGA")
+
+
+def test_workers_write_the_same_cohort(tmp_path, client):
+    settings = {"cases": 3, "controls": 3, "reads": 50}
+    gpurep.simulate(tmp_path / "one", **settings)
+    gpurep.simulate(tmp_path / "two", scheduler=client, **settings)
+    for file in (tmp_path / "one").rglob("*.tsv"):
+        twin = tmp_path / "two" / file.relative_to(tmp_path / "one")
+        assert twin.read_bytes() == file.read_bytes()
