@@ -37,7 +37,7 @@ def write_study(
 ) -> None:
     survey, told = Survey.of(design.store, device), study.explanation
     opening: list[Block] = []
-    clusters = settings["threshold"], len(study.clusters.cluster_table), settings["min_subjects"]
+    clusters = settings["threshold"], study.clusters.cluster_pieces.rows, settings["min_subjects"]
     sentences, left_out = [methods.of_clusters(*clusters)], {}
     if study.classification and told:
         findings = Findings.of(study.classification, design.store)
