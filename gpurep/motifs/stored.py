@@ -120,6 +120,7 @@ class _Loaded:
             for batch in lots.store.batches(COLUMNS, batch_rows(lots.store, self.device)):
                 letters, offsets, starts, spans = anchored_reads(batch)
                 classes = np.frombuffer(bytearray(letters.data).translate(table), np.uint8)
+                starts = starts.copy()  # a read-only array would need kernels of its own
                 lengths, samples = np.diff(offsets).astype(np.int32), batch["sample"].to_numpy()
                 weights = np.minimum(batch["count"].to_numpy(), self.least_weight).astype(np.uint8)
                 for first, stop in pairwise(run_edges(samples)):
