@@ -11,12 +11,15 @@ import pyarrow.compute as pc
 
 from gpurep.features import Repertoires
 from gpurep.features.lots import Lot
+from gpurep.features.threads import turn
 from gpurep.io.arrays import ragged
 from gpurep.store import Store
 from gpurep_kernels.device import Device
+from gpurep_kernels.hamming import Ragged, content_hashes
 
 FAR = 255  # more mismatches than any junction has residues
 LEAST_PRUNED = 100_000  # rows
+KEY = pa.string()  # Arrow groups by these several times faster than by large strings
 
 
 def nearest_members(reads: pa.Table, clusters: np.ndarray, consensuses: pa.Array) -> pa.Table:
@@ -27,32 +30,35 @@ def nearest_members(reads: pa.Table, clusters: np.ndarray, consensuses: pa.Array
     differ = letters != ragged(consensuses.take(clusters))[0]
     columns = {
         "cluster": clusters,
-        "junction_aa": junctions,
+        "junction_aa": junctions.cast(KEY),
         "apart": np.add.reduceat(differ, offsets[:-1], dtype=np.uint8),
         "is_spelled": _in_frame(reads).take(inside),
     }
-    return _pruned(pa.table(columns), len(consensuses))
+    return _pruned(pa.table(columns), np.full(len(consensuses), FAR, np.uint8))
 
 
 class NearestMembers:
-    """Gathers the `nearest_members` of many lots, and keeps few more than one a cluster."""
+    """Gathers the `nearest_members` of many lots, and keeps those that may still be nearest."""
 
     def __init__(self, clusters: int) -> None:
-        self.clusters, self.tables, self.room = clusters, list[pa.Table](), LEAST_PRUNED
+        self.least = np.full(clusters, FAR, np.uint8)
+        self.tables, self.room = list[pa.Table](), LEAST_PRUNED
 
     def add(self, table: pa.Table) -> None:
-        self.tables.append(table)
+        self.tables.append(_pruned(table, self.least))
         if sum(map(len, self.tables)) > self.room:
             self.tables = [self._joined()]
             self.room = 2 * len(self.tables[0]) + LEAST_PRUNED
 
     def nucleotides(self, store: Store, device: Device) -> np.ndarray:
         """Each cluster's; "" where none is known."""
-        found = np.full(self.clusters, "", object)
+        found = np.full(len(self.least), "", object)
         if not self.tables:
             return found
         members = self._joined()
-        spell = partial(_spellings, members["junction_aa"].unique())
+        if not len(members):
+            return found
+        spell = partial(_spellings, np.sort(_hashes(members, device)), device)
         columns, known = ("junction_aa", "junction"), []
         for table in Repertoires.load(store).each_lot(spell, device, "Spelling clusters", columns):
             known.append(table)
@@ -67,14 +73,13 @@ class NearestMembers:
         return found
 
     def _joined(self) -> pa.Table:
-        table = _pruned(pa.concat_tables(self.tables), self.clusters)
+        table = _pruned(pa.concat_tables(self.tables), self.least)
         return table.group_by(table.column_names).aggregate([])
 
 
-def _pruned(members: pa.Table, clusters: int) -> pa.Table:
-    """Those that are no farther than a member of the same cluster that is known to be spelled."""
+def _pruned(members: pa.Table, least: np.ndarray) -> pa.Table:
+    """Those no farther than their cluster's `least`, which spelled members first lower."""
     cluster, apart, is_spelled = (members[c].to_numpy() for c in ("cluster", "apart", "is_spelled"))
-    least = np.full(clusters, FAR, np.uint8)
     np.minimum.at(least, cluster[is_spelled], apart[is_spelled])
     return members.filter(apart <= least[cluster])
 
@@ -84,9 +89,19 @@ def _in_frame(reads: pa.Table) -> pa.ChunkedArray:
     return pc.equal(pc.multiply(residues, 3), nucleotides)
 
 
-def _spellings(wanted: pa.Array, lot: Lot) -> pa.Table:
-    kept = pc.and_(_in_frame(lot.reads), pc.is_in(lot.reads["junction_aa"], wanted))
-    return _first_spellings(lot.reads.filter(kept))
+def _hashes(reads: pa.Table, device: Device) -> np.ndarray:
+    with turn(device) as own:
+        return own.get(content_hashes(own, Ragged(*map(own.put, ragged(reads["junction_aa"])))))
+
+
+def _spellings(wanted: np.ndarray, device: Device, lot: Lot) -> pa.Table:
+    hashes = _hashes(lot.reads, device)
+    order = np.argsort(hashes)  # a search for ascending values stays in the cache
+    found = wanted.take(wanted.searchsorted(hashes[order]), mode="clip") == hashes[order]
+    reads = lot.reads.take(order[found])
+    reads = reads.filter(_in_frame(reads))
+    columns = {"junction_aa": reads["junction_aa"].cast(KEY), "junction": reads["junction"]}
+    return _first_spellings(pa.table(columns))
 
 
 def _first_spellings(reads: pa.Table) -> pa.Table:

@@ -24,7 +24,7 @@ from gpurep_kernels.ranges import within_budget
 
 Result = TypeVar("Result")
 
-HOST_BYTES_A_ROW, DEVICE_BYTES_A_ROW = 600, 100  # half of the host's is left for the results
+HOST_BYTES_A_ROW, DEVICE_BYTES_A_ROW = 400, 100  # half of the host's is left for the results
 ROWS_A_SAMPLE = 1000  # a sample's dense counts take as much memory as so many rows
 LOT_ROWS = {"cpu": 1 << 18, "gpu": 1 << 20}  # larger lots are no quicker
 RUNS_A_WORKER = 4

@@ -167,7 +167,7 @@ def _save_term(file: h5py.File, name: str, term: Term) -> dict[str, Any]:
     for column, cells in encoder.features_.items():
         values = cells.to_numpy()
         if values.dtype != float:
-            values = np.array([text.encode() for text in cells], "S")
+            values = np.array([text.encode() for text in values], "S")
         _save_array(group, f"features/{column}", values)
     return {
         "representation": term.block.representation,

@@ -93,6 +93,15 @@ def test_lots_on_threads_give_what_one_lot_gives(X, cpu, device, draw, monkeypat
             pd.testing.assert_frame_equal(ours, expected)
 
 
+def test_counts_beyond_32_bits_add_up(tmp_path):
+    counts = {"CAAAW": 3 * 10**9, "CAAYW": 5 * 10**9, "CYYYYW": 2 * 10**9}
+    rows = [{"sample_id": "s", "junction_aa": j, "duplicate_count": n} for j, n in counts.items()]
+    X = Repertoires.load(make_store(tmp_path / "s.h5", rows))
+    assert X.totals().tolist() == [10**10]
+    assert encoded(KmerEncoder(1), X)["A"][0] == 19 / 32
+    assert sorted(encoded(ClusterEncoder(0.2, 1), X).iloc[0]) == [0.2, 0.8]
+
+
 def test_annotations(X):
     reads = X[2].reads.to_pandas().query("locus == 'IGH'")
     ours = encoded(AnnotationEncoder(chain="heavy"), X).iloc[2]

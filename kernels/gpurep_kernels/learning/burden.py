@@ -74,7 +74,7 @@ def _weight(odds: Array, rivals: Array, cases: int, controls: int, least: int) -
     return 1.0 / (math.copysign(1.0, against) + against)
 
 
-@team_kernel(1024)
+@team_kernel(256)
 def _count_rivals(
     fit: int, team: int, lane: int, lanes: int, shared: Array, evidence: Evidence, rivals: Array
 ) -> None:
