@@ -42,6 +42,7 @@ def main() -> None:
     command += ["--backend", args.backend, "-o"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
+    subprocess.run([*command, work / "compiling"], check=True, **quiet)
     started = time.perf_counter()
     subprocess.run([*command, work / "unbroken"], check=True, **quiet)
     whole, expected = time.perf_counter() - started, results(work / "unbroken")
@@ -51,7 +52,7 @@ def main() -> None:
         while True:
             with subprocess.Popen([*command, out], **quiet) as process:
                 try:
-                    if process.wait(chance.uniform(0, whole) if kills < args.kills else None):
+                    if process.wait(chance.uniform(0, 0.6 * whole) if kills < args.kills else None):
                         sys.exit(f"The run into {out} failed.")
                     break
                 except subprocess.TimeoutExpired:

@@ -1,5 +1,6 @@
 """The command line: each command parses, calls the API and prints."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -55,9 +56,15 @@ def _before_any_command(
 
 def main() -> None:
     """Run the command line; what the user can put right is a message, not a traceback."""
+    # Importing makes many objects and no garbage, and what is left at the end need not be swept.
+    gc.set_threshold(50_000)
     try:
         app()
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
     except MemoryError:
-        sys.exit("Error: out of memory. Select fewer samples, or use a machine with more.")
+        sys.exit(
+            "Error: out of memory. A lower --memory or --gpu-memory makes batches smaller."
+        )
+    finally:
+        gc.freeze()

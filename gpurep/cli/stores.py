@@ -75,6 +75,7 @@ def info(store: StorePath) -> None:
 
 
 @commands.command()
+@with_limits
 @with_filters
 def export(store: StorePath, output: OutputFile, force: Force = False) -> None:
     """Write a store's reads as one AIRR table."""

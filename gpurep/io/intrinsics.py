@@ -6,12 +6,14 @@ None checks its bounds.
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from gpurep_kernels.caching import compiled
+
 # Callers allocate all arrays, so kernels need no reference counts: they compile and run faster.
-kernel = njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
+kernel = compiled(_nrt=False, error_model="numpy")
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:

@@ -7,10 +7,10 @@ made. Cells outside the read hold NO_BASE.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from gpurep.germline import BASES
 from gpurep.simulate.segments import RESIDUES, Segments, segments
+from gpurep_kernels.caching import compiled
 
 NO_BASE = 4
 STOP = ord("*")
@@ -20,7 +20,7 @@ UPSTREAM_BASES, DOWNSTREAM_BASES = 309, 33
 # Mean bases trimmed from V, from each end of D and from J, and mean bases added at a joint.
 HEAVY_JOINTS, LIGHT_JOINTS = (1.8, 5.0, 6.0, 7.0), (2.5, 0.0, 1.5, 0.5)
 
-_compile = njit(cache=True, nogil=True)
+_compile = compiled()
 
 
 class Reads(NamedTuple):

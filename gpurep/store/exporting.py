@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from gpurep.backend import with_limits
 from gpurep.io.arrays import name_column
 from gpurep.io.output import output_file, write_table
 from gpurep.io.schema import SHEET_PREFIX
@@ -21,6 +22,7 @@ _SAME_NAME = ("locus", "v_call", "d_call", "j_call", "junction", "junction_aa", 
 _NOT_KEPT = ("sequence_alignment", "germline_alignment", "v_cigar", "d_cigar", "j_cigar")
 
 
+@with_limits
 def export(
     store: Store | str | os.PathLike[str], output: str | os.PathLike[str], *, force: bool = False
 ) -> Path:

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 
+from gpurep_kernels.caching import compiled
 from gpurep_kernels.device import BYTES_A_BATCH_ROW, Device
 from gpurep_kernels.kernel import Array, Kernel
 
@@ -33,7 +33,7 @@ def _teams(start: int, stop: int, team: int, shared: Array, args: tuple) -> None
 @cache
 def _compiled(kernel: Kernel) -> Callable[..., None]:
     # Without numba's runtime, arrays are not reference-counted, which threads would fight over.
-    compile_ = numba.njit(nogil=True, cache=True, error_model="numpy", forceinline=True, _nrt=False)
+    compile_ = compiled(error_model="numpy", forceinline=True, _nrt=False)
     return compile_(kernel.specialize(_teams if kernel.lanes else _each))
 
 

@@ -1,6 +1,5 @@
 """Runs kernel bodies as CUDA kernels. The one module that imports CUDA."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -9,7 +8,9 @@ from typing import Any
 
 import numpy as np
 from numba import config, cuda
+from numba.core.compiler_lock import global_compiler_lock
 
+from gpurep_kernels.caching import enable_caching
 from gpurep_kernels.device import BYTES_A_BATCH_ROW, Device
 from gpurep_kernels.kernel import Array, Kernel
 from gpurep_kernels.primitives import barrier
@@ -55,7 +56,32 @@ def grid_loop(kernel: Kernel) -> Callable[..., None]:
 
 @cache
 def _compiled(kernel: Kernel) -> Any:
-    return cuda.jit(cache=True)(grid_loop(kernel))
+    dispatcher = cuda.jit(grid_loop(kernel))
+    if not SIMULATED:
+        enable_caching(dispatcher)
+    return dispatcher
+
+
+def _flatten(value: Any, words: list) -> Any:
+    """Append an argument as numba's kernels take it, and return what decides its numba type."""
+    if isinstance(value, tuple):
+        return type(value), tuple([_flatten(item, words) for item in value])
+    if isinstance(value, int | float | np.generic):
+        words.append(value)
+        return type(value)
+    words += (0, 0, value.size, value.itemsize, value.data.ptr, *value.shape, *value.strides)
+    return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.f_contiguous
+
+
+def _load(kernel: Kernel, arguments: tuple) -> Any:
+    """The kernel that numba compiles for such arguments, as a function that CuPy launches."""
+    import cupy
+
+    dispatcher = _compiled(kernel)
+    overload = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
+    module = cupy.cuda.Module()
+    module.load(bytes(overload._codelibrary.get_cubin().code))
+    return module.get_function(overload.entry_name)
 
 
 class GpuDevice(Device):
@@ -83,6 +109,7 @@ class GpuDevice(Device):
         self.xp = xp
         self.resident_threads = resident_threads
         self.block_limit, self.pool = block_limit, pool
+        self._loaded: dict[tuple, Any] = {}
         self._allow(memory)
 
     def _allow(self, memory: int) -> None:
@@ -129,9 +156,17 @@ class GpuDevice(Device):
     def launch(self, kernel: Kernel, count: int, *args: Any) -> None:
         if count == 0:
             return
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*Grid size")  # small launches are expected
-            _compiled(kernel)[self.teams(kernel, count), self._block_threads(kernel)](count, args)
+        blocks, threads = self.teams(kernel, count), self._block_threads(kernel)
+        if SIMULATED:
+            _compiled(kernel)[blocks, threads](count, args)
+            return
+        # numba's own launch works out each array's type anew, which takes ten times as long.
+        words: list = []
+        key = kernel, _flatten((count, args), words)
+        if key not in self._loaded:
+            with global_compiler_lock:
+                self._loaded[key] = _load(kernel, (count, args))
+        self._loaded[key]((blocks,), (threads,), tuple(words))
 
     def _block_threads(self, kernel: Kernel) -> int:
         return min(kernel.lanes or BLOCK_THREADS, self.block_limit)

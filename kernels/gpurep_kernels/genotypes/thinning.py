@@ -1,9 +1,9 @@
 """Thins variants in linkage disequilibrium, in windows that slide as PLINK 1.9's do."""
 
-import numba
 import numpy as np
 from numba.extending import register_jitable
 
+from gpurep_kernels.caching import compiled
 from gpurep_kernels.device import Device
 from gpurep_kernels.genotypes.packing import pack
 from gpurep_kernels.kernel import Array, heavy_kernel
@@ -38,7 +38,7 @@ def _linked(index: int, words: Array, mask: Array, most: float, out: Array) -> N
     out[variant, gap] = (size * xy - x * y) ** 2 > most * (1 + 1e-12) * spreads
 
 
-@numba.njit(cache=True)
+@compiled()
 def _drop(linked: np.ndarray, rarity: np.ndarray, kept: np.ndarray) -> None:
     """Of each linked pair in a window, drop the rarer variant, or else the later."""
     for start in range(0, len(kept), STEP):
