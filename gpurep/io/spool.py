@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from gpurep.backend import spare_memory
 from gpurep.io.arrays import run_edges
 from gpurep.io.schema import READS
 
 RUN_BYTES = 32 << 20
+COPIES_OF_A_RUN = 16  # that sorting, merging and writing may hold between them
 
 
 class Spool:
@@ -20,8 +22,9 @@ class Spool:
         self.path = path
         self.run_starts: list[int] = []
         pieces = [np.empty((0, 4), np.int64)]
+        room = min(RUN_BYTES, spare_memory() // COPIES_OF_A_RUN)
         with pa.OSFile(str(path), "wb") as file:
-            while (run := _next_run(batches)) is not None:
+            while (run := _next_run(batches, room)) is not None:
                 run = run.take(np.argsort(run["sample"].to_numpy(), kind="stable"))
                 sample = run["sample"].to_numpy()
                 edges = run_edges(sample)
@@ -65,11 +68,11 @@ def _ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
 
 
-def _next_run(batches: Iterator[pa.RecordBatch]) -> pa.RecordBatch | None:
+def _next_run(batches: Iterator[pa.RecordBatch], room: int) -> pa.RecordBatch | None:
     lot, size = [], 0
     for batch in filter(len, batches):
         lot.append(batch)
         size += batch.nbytes
-        if size >= RUN_BYTES:
+        if size >= room:
             break
     return pa.concat_batches(lot) if lot else None
