@@ -7,7 +7,7 @@ allows, and can go to different workers.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import gcd
+from math import gcd, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,8 @@ from gpurep_kernels.kernel import Array
 
 BYTES_A_VARIANT, BYTES_A_PERSON, HOST_BYTES_A_PERSON = 13, 100, 60  # for each fit
 FITS_SHARE = 0.7  # of the memory that the genotypes leave
-OVERRUN = 1.03  # a group goes a little past `max_variants`, since the others' fits may be smaller
+# A group goes a little past `max_variants`, since the others' fits may be smaller.
+OVERRUN = 0.05  # for a group of one plain fit; the mean of more varies less
 
 
 class Step(NamedTuple):
@@ -83,7 +84,7 @@ class Fitter:
                 for largest in spread(self._largest, groups):
                     self.largest = max(self.largest or 0, largest)
                     advance(1)
-        most = max_variants * (OVERRUN if len(groups) > 1 else 1)
+        most = max_variants * (1 + OVERRUN * sqrt((len(groups) - 1) / len(self.folds.held)))
         runs = [_Run(l2, fits, most) for l2 in l2s for fits in groups]
         steps: list[list[Step]] = [[] for _ in runs]
         owns = [range(first, first + len(groups)) for first in range(0, len(runs), len(groups))]

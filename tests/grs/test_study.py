@@ -177,9 +177,9 @@ def check_same_model(found, expected):
         )
 
 
-@pytest.mark.parametrize("overrun", [fitting.OVERRUN, 0.3])
+@pytest.mark.parametrize("overrun", [fitting.OVERRUN, -1.5])
 def test_a_tiny_budget_changes_no_model(simulated, monkeypatch, overrun):
-    """With 0.3, groups of fits end their paths too early, and must be run again."""
+    """Below 0, groups of fits end their paths too early, and must be run again."""
     settings = QUICK | {"max_variants": 40, "backend": "cpu"}
     expected = grs.train(simulated[1], **settings)
     assert 2 < len(expected.path) < QUICK["penalties"]

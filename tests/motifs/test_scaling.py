@@ -42,7 +42,10 @@ def check_same(found, expected, **options):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"permutations": 39, "carrier_reads": 2}, {"preset": "haystack", "st": 8, "gc": 1}],
+    [
+        {"permutations": 0, "min_cases": 9, "st": 10},
+        {"preset": "haystack", "st": 8, "gc": 1, "carrier_reads": 2},
+    ],
 )
 def test_a_tiny_budget_changes_no_table(store, settings, monkeypatch):
     monkeypatch.setattr(description, "MOST_ALIGNED", 6)

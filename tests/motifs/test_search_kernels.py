@@ -7,7 +7,7 @@ from gpurep.cohort.contrast import contrast
 from gpurep.motifs import stored
 from gpurep.motifs.alphabet import residue_classes
 from gpurep.motifs.space import SearchSpace
-from gpurep_kernels.motifs import exhaustive, index, presence
+from gpurep_kernels.motifs import exhaustive, index, presence, walk
 from gpurep_kernels.motifs.heuristic import Heuristic, Thresholds
 from gpurep_kernels.motifs.lots import reads_by_triplets
 from gpurep_kernels.motifs.triplets import NO_ITEM, SearchTooLargeError
@@ -87,15 +87,17 @@ def check_labellings(space, carriers_of, count, least, most_controls):
 
 
 @pytest.mark.parametrize(
-    ("subjects", "rows", "letters", "least_reads", "least_cases", "most_controls"),
+    "subjects, rows, letters, least_reads, least_cases, most_controls, shortage",
     [
-        (8, 150, "AGY", 1, 1, 0),
-        (12, 400, "AGY", 1, 3, 1),
-        (10, 500, "AY", 3, 2, 0),
-        (6, 1500, "AGY", 2, 2, 2),
-        (150, 900, "AGY", 1, 4, 1),
-        (150, 2500, "AY", 1, 66, 70),
+        (8, 150, "AGY", 1, 1, 0, False),
+        (8, 150, "AGY", 1, 1, 0, True),
+        (12, 400, "AGY", 1, 3, 1, False),
+        (10, 500, "AY", 3, 2, 0, True),
+        (6, 1500, "AGY", 2, 2, 2, False),
+        (150, 900, "AGY", 1, 4, 1, True),
+        (150, 2500, "AY", 1, 66, 70, False),
     ],
+    indirect=["shortage"],
 )
 def test_exhaustive_search_equals_brute_force(
     tmp_path,
@@ -119,6 +121,18 @@ def test_exhaustive_search_equals_brute_force(
     assert expected
     assert find(space, least_cases, most_controls) == (expected, least_cases)
     check_labellings(space, carriers_of, 20, least_cases, most_controls)
+
+
+def test_wide_triangles_are_split_and_common_roots_sifted_in_lots(tmp_path, cpu, monkeypatch):
+    space, _, _ = cohort(tmp_path, cpu, 0, 8, 200, "AY", longest=30)
+    expected = find(space, 4, 0)
+    monkeypatch.setattr(stored, "HELD_SHARE", 0)
+    monkeypatch.setattr(cpu, "spare_memory", lambda: 10_000)
+    monkeypatch.setattr(index, "GATHERED_SHARE", 0.1)
+    monkeypatch.setattr(walk.Walk, "_takes_all", lambda _, ranks: ranks % 2 == 0)
+    space = SearchSpace(contrast(space.store, "ill"), space.classes, 1, cpu)
+    assert find(space, 4, 0) == expected
+    assert expected[0]
 
 
 def test_exhaustive_search_on_every_device(tmp_path, device, shortage):
@@ -154,8 +168,9 @@ def check_heuristic(space, reads, cases, least_cases, separation, gaps):
 
 
 @pytest.mark.parametrize(
-    ("seed", "least_cases", "separation", "gaps"),
-    [(0, 3, 2, 2), (1, 4, 3, 1), (2, 2, 3, 2), (3, 3, 1, 0)],
+    ("seed", "least_cases", "separation", "gaps", "shortage"),
+    [(0, 3, 2, 2, False), (1, 4, 3, 1, True), (2, 2, 3, 2, True), (3, 3, 1, 0, False)],
+    indirect=["shortage"],
 )
 def test_heuristic_equals_a_naive_reading(
     tmp_path, cpu, shortage, seed, least_cases, separation, gaps
