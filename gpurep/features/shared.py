@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -40,47 +41,47 @@ def shared_clusters(X: Repertoires, wanted: Sequence[Wanted], device: Device) ->
     The widely shared come first, and so win the reads that are as near to two.
     """
     found: dict[Wanted, list[pa.Table]] = {each: [] for each in wanted}
-    fits = worker_count() == 1 and X.rows * HELD_BYTES_A_ROW < spare_memory()
-    reads = _Reads(X, device, list(X.tables(COLUMNS, device)) if fits else None)
-    for ignore_genes in dict.fromkeys(each.ignore_genes for each in wanted if X.rows):
-        own = [each for each in found if each.ignore_genes == ignore_genes]
-        parts = reads.parts(ignore_genes)
-        costs = [part.cost for part in parts]
-        title = "Finding shared clusters" + " of any genes" * ignore_genes
-        with stage(title, sum(costs)) as advance:
-            done = spread(_Search(reads, own, device), parts, costs)
-            for cost, tables in zip(costs, done, strict=True):
-                for each, table in zip(own, tables, strict=True):
-                    found[each] += [] if table is None else [table]
-                advance(cost)
-    del reads
+    search = _Search(_Reads(X, device), list(found), device)
+    kinds = list(dict.fromkeys(each.ignore_genes for each in wanted))
+    parts = search.reads.parts(kinds) if X.rows else []
+    costs = [part.cost for part in parts]
+    with stage("Finding shared clusters", sum(costs)) as advance:
+        for cost, tables in zip(costs, spread(search, parts, costs), strict=True):
+            for each, table in tables.items():
+                found[each] += [] if table is None else [table]
+            advance(cost)
+    del search
     return [_ranked(found[each]) for each in wanted]
 
 
 @dataclass(frozen=True)
 class _Reads:
-    """Read from the store for each part, unless they are `held`."""
+    """Read from the store for each part, unless this process has room to hold them."""
 
     X: Repertoires
     device: Device
-    held: list[pa.Table] | None
 
-    def parts(self, ignore_genes: bool) -> list[Part]:
-        if self.held and self.X.rows < rows_at_once(self.device, AMPLE_BYTES, AMPLE_BYTES):
-            return [Part(None, None, ignore_genes, self.X.rows)]
+    @cached_property
+    def held(self) -> list[pa.Table]:
+        fits = self.X.rows * HELD_BYTES_A_ROW < spare_memory()
+        return list(self.X.tables(COLUMNS, self.device)) if fits else []
 
-        def count(table: pa.Table) -> pd.Series:
-            return GroupCensus.of([table], ignore_genes).rows
-
-        if self.held:
-            counts = side_by_side(count, self.held, available_threads())
-        else:
+    def parts(self, kinds: list[bool]) -> list[Part]:
+        """For each of `kinds`, which say whether to ignore genes, parts that cover all rows."""
+        X, device = self.X, self.device
+        if worker_count() > 1 or not self.held:
             columns = "junction_aa", "v_gene", "j_gene"
-            counts = self.X.each_lot(
-                lambda lot: count(lot.reads), self.device, "Counting groups", columns
-            )
-        rows = pd.concat(counts).groupby(level=[0, 1, 2]).sum()
-        return GroupCensus(rows, ignore_genes).parts(self.device)
+            counts = X.each_lot(lambda lot: _count(lot.reads), device, "Counting groups", columns)
+        elif X.rows < rows_at_once(device, AMPLE_BYTES, AMPLE_BYTES):
+            return [Part(None, None, kind, X.rows) for kind in kinds]
+        else:
+            counts = side_by_side(_count, self.held, available_threads())
+        rows, parts = pd.concat(counts).groupby(level=[0, 1, 2]).sum(), []
+        blank = np.full(len(rows), "", object)
+        by_length = rows.groupby([rows.index.get_level_values(0), blank, blank]).sum()
+        for ignore_genes in kinds:
+            parts += GroupCensus(by_length if ignore_genes else rows, ignore_genes).parts(device)
+        return parts
 
     def of(self, part: Part) -> pa.Table:
         if not self.held:
@@ -89,26 +90,30 @@ class _Reads:
         return pa.concat_tables(pieces).combine_chunks()
 
 
+def _count(reads: pa.Table) -> pd.Series:
+    return GroupCensus.of([reads]).rows
+
+
 @dataclass(frozen=True)
 class _Search:
     reads: _Reads
     wanted: list[Wanted]
     device: Device
 
-    def __call__(self, part: Part) -> list[pa.Table | None]:
-        reads, ignore_genes = self.reads.of(part), self.wanted[0].ignore_genes
+    def __call__(self, part: Part) -> dict[Wanted, pa.Table | None]:
+        reads, ignore_genes = self.reads.of(part), part.ignore_genes
+        wanted = [each for each in self.wanted if each.ignore_genes == ignore_genes]
         everything = shared = Clonotypes.from_reads(reads, self.device, ignore_genes)
-        if any(each.shared_only for each in self.wanted):
+        if any(each.shared_only for each in wanted):
             kept = (self._subjects(everything, everything.of_read) > 1)[everything.of_read]
             if kept.any():
                 shared = Clonotypes.from_reads(reads.filter(kept), self.device, ignore_genes)
         del reads
-        return [
-            None
-            if each.shared_only and shared is everything
-            else self._frozen(shared if each.shared_only else everything, each)
-            for each in self.wanted
-        ]
+        return {
+            each: self._frozen(shared if each.shared_only else everything, each)
+            for each in wanted
+            if not (each.shared_only and shared is everything)  # nothing is shared
+        }
 
     def _frozen(self, clonotypes: Clonotypes, wanted: Wanted) -> pa.Table | None:
         labels = link(clonotypes, wanted.threshold, self.device, wanted.region)
