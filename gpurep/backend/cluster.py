@@ -1,7 +1,6 @@
 """A Dask cluster: one that gpurep starts, or one that is already running."""
 
 import logging
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
@@ -17,6 +16,7 @@ from gpurep.backend.limits import DEFAULT_SHARE
 from gpurep.errors import SetupError
 from gpurep.progress import log
 
+JOB_PREFIX = "gpurep "
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS, WORKER_SECONDS = 10, 600  # a batch queue may be slow to start workers
 MOST_WORKERS_A_CORE = 4
@@ -44,6 +44,7 @@ class Cluster(ExitStack):
         self.gpu: Any = None  # this process's, once the command has chosen it
         if workers is None:
             self.client = self._connect(scheduler)
+            self._drop_abandoned_jobs()
 
     @cached_property
     def client(self) -> Any:
@@ -52,7 +53,12 @@ class Cluster(ExitStack):
         if self.gpu:
             self.workers = min(self.workers, gpu_count())
         self.threads = self.threads or max(1, host.cores() // self.workers)
-        return self._connect(self.enter_context(_local_cluster(self.workers, bool(self.gpu))))
+        import dask
+
+        # Dask would have malloc give back each freed array at once, which is a tenth slower.
+        with dask.config.set({"distributed.nanny.pre-spawn-environ": {}}):
+            cluster = self.enter_context(_local_cluster(self.workers, bool(self.gpu)))
+        return self._connect(cluster)
 
     def _connect(self, scheduler: Any) -> Any:
         from distributed import Client
@@ -70,6 +76,16 @@ class Cluster(ExitStack):
             ) from error
         self.callback(client.close)
         return client
+
+    def _drop_abandoned_jobs(self) -> None:
+        """A command that was killed has left its job in the workers' memory."""
+
+        def abandoned(dask_scheduler: Any, prefix: str = JOB_PREFIX) -> list[str]:
+            jobs = [name for name in dask_scheduler.worker_plugins if name.startswith(prefix)]
+            return [name for name in jobs if name.split()[1] not in dask_scheduler.clients]
+
+        for name in self.client.run_on_scheduler(abandoned):
+            self._unregister(name)
 
     def size(self) -> int:
         """The number of workers, once there is one."""
@@ -99,14 +115,10 @@ class Cluster(ExitStack):
         from gpurep.backend import worker
 
         self.size()
-        key = f"gpurep-{uuid4().hex}"
-        orders = worker.Orders(key, self.threads, self.memory, self.gpu_memory)
+        name = f"{JOB_PREFIX}{self.client.id} {uuid4().hex}"
         if self.gpu:
             self.gpu.release_unused()  # a worker may share the card
-        with warnings.catch_warnings():
-            # Unlike scattered data, a task's arguments outlive the worker that held them.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            shared = self.client.submit(bytes, worker.packed(job), key=key)
+        plugin = worker.Job(name, job, self.threads, self.memory, self.gpu_memory)
         order = sorted(range(len(pieces)), key=lambda i: 0 if costs is None else -costs[i])
         waiting = iter(enumerate(order))
         running: dict[Any, int] = {}
@@ -117,18 +129,24 @@ class Cluster(ExitStack):
             for rank, i in islice(waiting, max(0, PIECES_A_WORKER * self.size() - len(running))):
                 piece = worker.packed(pieces[i])
                 future = self.client.submit(
-                    worker.work, orders, shared, piece, key=f"{key}-{i}", priority=-rank
+                    worker.work, name, piece, key=f"gpurep-{uuid4().hex}", priority=-rank
                 )
                 running[future] = i
                 finished.add(future)
 
         try:
+            self._register(plugin)
+            del plugin
             top_up()
             for future in finished:
                 index, result = running.pop(future), future.result()
                 future.release()
                 top_up()
                 yield index, result
+        except ImportError as error:
+            raise SetupError(
+                f"A worker lacks {error.name}. Install gpurep on every machine."
+            ) from error
         except KilledWorker as error:
             raise SetupError(
                 "One piece of the work killed several Dask workers in turn, most likely for lack "
@@ -136,9 +154,18 @@ class Cluster(ExitStack):
             ) from error
         finally:
             if self.client.status == "running":
-                self.client.cancel([shared, *running])
-                with suppress(OSError):
-                    self.client.run(worker.forget, key, on_error="ignore")
+                self.client.cancel(list(running))
+                self._unregister(name)
+
+    def _unregister(self, name: str) -> None:
+        with suppress(OSError, KeyError, ValueError):  # a worker died or joined, or it is gone
+            self.client.unregister_worker_plugin(name)
+
+    def _register(self, plugin: Any) -> None:
+        try:
+            self.client.register_plugin(plugin)
+        except OSError:  # a worker died meanwhile, and the scheduler has dropped it by now
+            self.client.register_plugin(plugin)
 
 
 def _local_cluster(workers: int, on_gpus: bool) -> Any:

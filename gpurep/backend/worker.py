@@ -3,12 +3,12 @@
 import io
 import pickle
 import threading
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import cloudpickle
-from distributed import get_worker
+from distributed import WorkerPlugin, get_worker
 
 from gpurep.backend.choice import resolve
 from gpurep.backend.limits import DEFAULT_SHARE, holding
@@ -17,7 +17,6 @@ from gpurep.version import __version__
 from gpurep_kernels.device import Device
 
 _one_at_a_time = threading.Lock()  # a piece uses all of its worker's threads and memory
-_latest_job: dict[str, Any] = {}
 
 
 class _Packer(cloudpickle.Pickler):
@@ -36,35 +35,43 @@ def packed(job: Any) -> bytes:
     return buffer.getvalue()
 
 
-@dataclass(frozen=True)
-class Orders:
-    """Which job a piece belongs to, and the limits that each worker was given."""
-
-    job_key: str
-    threads: int | None
-    memory: int | None
-    gpu_memory: int | None
-    version: str = __version__
+def _unpacked(data: bytes) -> Any:
+    return _Unpacker(io.BytesIO(data)).load()
 
 
-def work(orders: Orders, job: bytes, piece: bytes) -> Any:
+class Job(WorkerPlugin):
+    """A job and each worker's limits. As a plugin, it also reaches workers that join later.
+
+    Were it a task's result, Dask would send most pieces to the one worker that held it.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        job: Callable,
+        threads: int | None,
+        memory: int | None,
+        gpu_memory: int | None,
+    ) -> None:
+        self.name, self.version, self.packed = name, __version__, packed(job)
+        self.threads, self.memory, self.gpu_memory = threads, memory, gpu_memory
+
+    @cached_property
+    def function(self) -> Callable:
+        return _unpacked(self.packed)
+
+
+def work(job_name: str, piece: bytes) -> Any:
     worker = get_worker()
-    if orders.version != __version__:
+    job = worker.plugins[job_name]
+    if job.version != __version__:
         raise SetupError(
             f"The worker at {worker.address} has gpurep {__version__}, and this is "
-            f"{orders.version}. Install the same version on every machine."
+            f"{job.version}. Install the same version on every machine."
         )
     allowed = int(DEFAULT_SHARE * (worker.memory_manager.memory_limit or 0)) or None
-    memory = min(filter(None, [orders.memory, allowed]), default=None)
-    threads = orders.threads or worker.state.nthreads
-    with _one_at_a_time, holding(threads=threads, memory=memory, gpu_memory=orders.gpu_memory):
-        if orders.job_key not in _latest_job:
-            _latest_job.clear()
-            _latest_job[orders.job_key] = _Unpacker(io.BytesIO(job)).load()
-        result = _latest_job[orders.job_key](_Unpacker(io.BytesIO(piece)).load())
+    memory = min(filter(None, [job.memory, allowed]), default=None)
+    threads = job.threads or worker.state.nthreads
+    with _one_at_a_time, holding(threads=threads, memory=memory, gpu_memory=job.gpu_memory):
+        result = job.function(_unpacked(piece))
         return list(result) if isinstance(result, Iterator) else result
-
-
-def forget(job_key: str) -> None:
-    """Free what a finished job has cached."""
-    _latest_job.pop(job_key, None)

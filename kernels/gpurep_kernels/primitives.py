@@ -63,9 +63,14 @@ def barrier() -> None:
     threading.current_thread().syncthreads()  # type: ignore[attr-defined]
 
 
+def _generate_count(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+    return builder.ctpop(args[0])
+
+
 @intrinsic
 def _count_bits(_context: Any, bits: Any) -> Any:
-    return bits(bits), lambda _context, builder, _signature, args: builder.ctpop(args[0])
+    # The same generator every time: numba keeps only the latest, for both processors.
+    return bits(bits), _generate_count
 
 
 def _compile_atomic(function: Callable[..., Any], signed: str, unsigned: str) -> None:

@@ -8,7 +8,7 @@ import pytest
 import gpurep
 from gpurep.backend import available_threads, resolve, spare_memory, spread, worker_count
 
-pytest.importorskip("distributed")
+Job = pytest.importorskip("gpurep.backend.worker").Job
 
 
 def test_pieces_come_back_in_order_from_other_processes(client):
@@ -43,6 +43,18 @@ def test_a_killed_workers_pieces_are_done_again(client, tmp_path):
         assert list(spread(job, range(12))) == [piece**2 for piece in range(12)]
     assert (tmp_path / "killed").exists()
     client.wait_for_workers(2)
+
+
+def test_no_job_stays_on_the_workers_even_if_its_command_was_killed(client):
+    def jobs():
+        names = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
+        return [name for each in names for name in each if name.startswith("gpurep")]
+
+    client.register_plugin(Job("gpurep Client-gone 1", abs, None, None, None))
+    assert len(jobs()) == 2
+    with gpurep.limits(scheduler=client):
+        assert list(spread(abs, [-1, -2])) == [1, 2]
+    assert jobs() == []
 
 
 def test_a_local_cluster_shares_the_budget_and_listens_on_loopback_only():
