@@ -53,12 +53,7 @@ class Cluster(ExitStack):
         if self.gpu:
             self.workers = min(self.workers, gpu_count())
         self.threads = self.threads or max(1, host.cores() // self.workers)
-        import dask
-
-        # Dask would have malloc give back each freed array at once, which is a tenth slower.
-        with dask.config.set({"distributed.nanny.pre-spawn-environ": {}}):
-            cluster = self.enter_context(_local_cluster(self.workers, bool(self.gpu)))
-        return self._connect(cluster)
+        return self._connect(self.enter_context(_local_cluster(self.workers, bool(self.gpu))))
 
     def _connect(self, scheduler: Any) -> Any:
         from distributed import Client
@@ -180,14 +175,15 @@ def _local_cluster(workers: int, on_gpus: bool) -> Any:
         "scheduler_kwargs": {"dashboard": False},
         "silence_logs": logging.CRITICAL,
     }
+    import dask
+    from distributed import LocalCluster
+
     if on_gpus:
         if not find_spec("dask_cuda"):
             raise SetupError(f"A worker a GPU needs dask-cuda ({install_command('dask')}).")
         from dask_cuda import LocalCUDACluster
 
-        log.info("Starting %d Dask workers, one a GPU.", workers)
-        return LocalCUDACluster(**options)
-    from distributed import LocalCluster
-
-    log.info("Starting %d Dask workers.", workers)
-    return LocalCluster(**options)
+    log.info("Starting %d Dask worker%s%s.", workers, "s" * (workers > 1), ", one a GPU" * on_gpus)
+    # Dask would have malloc give back each freed array at once, which is a tenth slower.
+    with dask.config.set({"distributed.nanny.pre-spawn-environ": {}}):
+        return (LocalCUDACluster if on_gpus else LocalCluster)(**options)

@@ -1,6 +1,9 @@
 """However a cohort is cut up, and wherever the parts run, the results are the same."""
 
+import filecmp
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -83,3 +86,12 @@ def test_ids_and_rows_go_on_beyond_32_bits():
     pair = claimed(1, first=np.int32([7]), second=np.int32([8]))
     found = Neighbors([Found(claimed(2**31 - 1), pair)] * 2)
     assert found.second.tolist() == [8, 2**31 + 7]
+
+
+def test_the_command_starts_its_own_workers_quietly(store, tmp_path):
+    command = [sys.executable, "-m", "gpurep", "cluster", store, "--backend", "cpu"]
+    options = ["--workers", "2", "-o", tmp_path / "two"]
+    finished = subprocess.run([*command, *options], capture_output=True, text=True, check=True)
+    assert finished.stderr == "Starting 2 Dask workers.\n"
+    gpurep.cluster(store, output=tmp_path / "one")
+    assert filecmp.cmp(tmp_path / "one" / "members.tsv", tmp_path / "two" / "members.tsv", False)
