@@ -12,8 +12,9 @@ from scipy import sparse
 from gpurep.explain.findings import Findings
 from gpurep.explain.nucleotides import NearestMembers, nearest_members
 from gpurep.explain.stability import ranked
-from gpurep.features import ClusterEncoder, Repertoires
+from gpurep.features import Repertoires
 from gpurep.features.assignment import Assignment, sums_by_cluster
+from gpurep.features.clusters import ClusterEncoder
 from gpurep.features.encoder import frequencies
 from gpurep.features.lots import COLUMNS, Lot, Step
 from gpurep.features.shared import DESCRIPTION

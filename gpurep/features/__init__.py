@@ -1,10 +1,8 @@
 """Samples as matrices. Each encoder is a scikit-learn transformer of `Repertoires`."""
 
-from gpurep.features.annotations import AnnotationEncoder
-from gpurep.features.clusters import ClusterEncoder
-from gpurep.features.depth import EqualDepth
-from gpurep.features.kmers import AtchleyEncoder, KmerEncoder
-from gpurep.features.placed import PlacedKmerEncoder
+from importlib import import_module
+from typing import Any
+
 from gpurep.features.repertoires import Repertoires
 
 __all__ = [
@@ -16,3 +14,10 @@ __all__ = [
     "PlacedKmerEncoder",
     "Repertoires",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The transformers load on first use, since scikit-learn is slow to import."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.transformers"), name)

@@ -2,15 +2,11 @@
 
 import zlib
 from dataclasses import dataclass
-from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
 from gpurep.backend import Backend, resolve
 from gpurep.features.lots import CHAINS, COLUMNS, DRAWN, NAMES, Lot
-from gpurep.features.repertoires import Repertoires
 from gpurep.features.threads import turn
 from gpurep.io.arrays import codes
 from gpurep_kernels.device import Device
@@ -18,55 +14,6 @@ from gpurep_kernels.hamming import content_hashes
 from gpurep_kernels.primitives import mix
 
 LARGEST_URN = 10**9  # NumPy's limit on drawing without replacement
-
-
-class EqualDepth(TransformerMixin, BaseEstimator):
-    """Use the same number of reads from each sample, chain by chain.
-
-    The outcome depends on the sample's content and the seed, not on its name, its row order or
-    the other samples. A sample with too few reads keeps them all.
-
-    Parameters
-    ----------
-    depth
-        Reads to use, or a number for each chain. By default, those of the shallowest sample.
-    draw
-        Draw the reads, without replacement. Otherwise every read stays, and encoders give the
-        frequencies to be expected of such a draw. Those are less noisy, but only a linear model
-        is then blind to depth.
-
-    Attributes
-    ----------
-    depths_
-        Reads kept, by chain.
-    """
-
-    def __init__(
-        self,
-        depth: int | dict[str, int] | None = None,
-        *,
-        draw: bool = True,
-        seed: int = 0,
-        backend: Backend = "auto",
-    ) -> None:
-        self.depth, self.draw, self.seed, self.backend = depth, draw, seed, backend
-
-    def fit(self, X: Repertoires, y: Any = None) -> Self:
-        if isinstance(self.depth, dict):
-            self.depths_ = self.depth
-        else:
-            totals = {chain: X.chain(chain).totals() for chain in CHAINS}
-            self.depths_ = {
-                chain: self.depth or int(reads[reads > 0].min())
-                for chain, reads in totals.items()
-                if reads.any()
-            }
-        return self
-
-    def transform(self, X: Repertoires) -> Repertoires:
-        check_is_fitted(self)
-        backend = "cpu" if self.backend == "auto" else self.backend  # hashing repays no GPU's start
-        return X.then(Depth(self.depths_, self.draw, self.seed, backend))
 
 
 @dataclass(frozen=True)

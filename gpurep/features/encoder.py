@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
 from gpurep.backend import Backend, resolve
 from gpurep.errors import InputError
@@ -21,7 +20,7 @@ CORE_SECONDS_A_ROW = 1e-6
 Tally = Callable[[Lot], Any]  # gives an array, a sparse array or a frame, with a row a sample
 
 
-class Encoder(TransformerMixin, BaseEstimator):
+class Encoder:
     """Turns `Repertoires` into a sparse matrix of samples x features. It never sees labels.
 
     Parameters
@@ -42,20 +41,16 @@ class Encoder(TransformerMixin, BaseEstimator):
     backend: Backend
     features_: pd.DataFrame
 
+    def parameters(self) -> dict[str, Any]:
+        """The arguments that make an unfitted copy."""
+        return {name: getattr(self, name) for name in sorted(signature(type(self)).parameters)}
+
     def fit(self, X: Repertoires, y: Any = None) -> Self:
         self.fit_transform(X)
         return self
 
     def fit_transform(self, X: Repertoires, y: Any = None) -> sparse.csr_array:
         return encode([self], X, self._device(X), fit=True)[0][0]
-
-    def transform(self, X: Repertoires) -> sparse.csr_array:
-        check_is_fitted(self)
-        return encode([self], X, self._device(X))[0][0]
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        check_is_fitted(self)
-        return self.features_["feature"].to_numpy(object)
 
     def _device(self, X: Repertoires) -> Device:
         if not isinstance(X, Repertoires):

@@ -1,7 +1,9 @@
 """Classifying repertoires, with error estimates that can be trusted."""
 
+from importlib import import_module
+from typing import Any
+
 from gpurep.learn.classifying import classify
-from gpurep.learn.estimators import EliminationClassifier, RepertoireClassifier
 from gpurep.learn.model import Model
 from gpurep.learn.predicting import predict
 from gpurep.learn.result import Classification
@@ -14,3 +16,10 @@ __all__ = [
     "classify",
     "predict",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The estimators load on first use, since scikit-learn is slow to import."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.estimators"), name)

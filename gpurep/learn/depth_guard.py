@@ -7,7 +7,7 @@ ranking can notice. Drawn reads give depth no such way in, at the cost of the re
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import norm
+from scipy.special import ndtri
 
 from gpurep.learn.learner import Fits, Learner, Linear
 from gpurep.learn.metrics import auc
@@ -21,7 +21,7 @@ def goes_with_labels(depths: np.ndarray, roles: np.ndarray) -> np.ndarray:
     cases, controls = (roles == 1).sum(axis=1), (roles == 0).sum(axis=1)
     error = np.sqrt((cases + controls + 1) / (12 * cases * controls))
     aucs = auc(depths[:, None, :], roles == 1, roles != HELD_OUT)
-    return (np.abs(aucs - 0.5) > norm.isf(ALARM / 2) * error).any(axis=0)
+    return (np.abs(aucs - 0.5) > -ndtri(ALARM / 2) * error).any(axis=0)
 
 
 class DepthGuard(Learner):

@@ -1,7 +1,7 @@
 """AUC and F1 for many fits at once, and what depth or batch alone would score."""
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from gpurep_kernels.learning import HELD_OUT
 
@@ -10,7 +10,9 @@ DECIMALS = 8  # scores that differ only by a device's rounding are ties
 
 def auc(scores: np.ndarray, is_case: np.ndarray, scored: np.ndarray) -> np.ndarray:
     """The area under the ROC curve of the `scored` samples, along the last axis."""
-    ranks = rankdata(np.where(scored, scores.round(DECIMALS), np.inf), axis=-1)
+    values = np.where(scored, scores.round(DECIMALS), np.inf)
+    rows = pd.DataFrame(values.reshape(-1, values.shape[-1]), copy=False)
+    ranks = rows.rank(axis=1).to_numpy().reshape(values.shape)  # scipy.stats is slow to import
     cases, controls = (scored & is_case).sum(axis=-1), (scored & ~is_case).sum(axis=-1)
     return ((ranks * (scored & is_case)).sum(axis=-1) - cases * (cases + 1) / 2) / (
         cases * controls

@@ -10,16 +10,13 @@ import pandas as pd
 from scipy import sparse
 
 from gpurep.errors import InputError
-from gpurep.features import (
-    AnnotationEncoder,
-    AtchleyEncoder,
-    ClusterEncoder,
-    KmerEncoder,
-    PlacedKmerEncoder,
-    Repertoires,
-)
+from gpurep.features import Repertoires
+from gpurep.features.annotations import AnnotationEncoder
+from gpurep.features.clusters import ClusterEncoder
 from gpurep.features.covariates import Covariate
 from gpurep.features.encoder import encode
+from gpurep.features.kmers import AtchleyEncoder, KmerEncoder
+from gpurep.features.placed import PlacedKmerEncoder
 from gpurep.io.names import listed
 from gpurep.io.output import AnyPath
 from gpurep.learn.adjustment import Adjustment
@@ -173,7 +170,7 @@ def _save_term(file: h5py.File, name: str, term: Term) -> dict[str, Any]:
         "representation": term.block.representation,
         "spread": term.spread,
         "encoder": next(kind for kind, made in ENCODERS.items() if type(encoder) is made),
-        "parameters": {k: v for k, v in encoder.get_params().items() if k != "backend"},
+        "parameters": {k: v for k, v in encoder.parameters().items() if k != "backend"},
     }
 
 

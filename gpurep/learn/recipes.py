@@ -6,15 +6,12 @@ from math import ceil
 from typing import Any
 
 from gpurep.errors import InputError
-from gpurep.features import (
-    AnnotationEncoder,
-    AtchleyEncoder,
-    ClusterEncoder,
-    KmerEncoder,
-    PlacedKmerEncoder,
-    Repertoires,
-)
+from gpurep.features import Repertoires
+from gpurep.features.annotations import AnnotationEncoder
+from gpurep.features.clusters import ClusterEncoder
 from gpurep.features.encoder import Encoder
+from gpurep.features.kmers import AtchleyEncoder, KmerEncoder
+from gpurep.features.placed import PlacedKmerEncoder
 
 PRESETS = ("default", "shemesh", "mil")
 SHEMESH_CLUSTERS = ((0.15, 7), (0.25, 10), (0.6, 20))  # threshold and subjects

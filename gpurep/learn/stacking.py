@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
 
 from gpurep.learn.learner import Fits, Learner, Linear
 from gpurep.learn.matrix import FeatureMatrix
@@ -80,7 +79,10 @@ class StackingLearner(Learner):
         self.device, self.width, self.deviations = device, features.width, features.deviations
         self.subjects = subjects = features.subjects
         # Unfitted, since workers need no feature's name.
-        self.blocks = [replace(block, encoder=clone(block.encoder)) for block in features.blocks]
+        self.blocks = [
+            replace(block, encoder=type(block.encoder)(**block.encoder.parameters()))
+            for block in features.blocks
+        ]
         starts = device.put(np.append(0, np.bincount(subjects).cumsum()))
         members = device.put(np.argsort(subjects, kind="stable"))
         self.inputs: list[Columns | Cohort] = []
