@@ -1,26 +1,27 @@
-"""What the benchmarks share: options, simulated stores, timers and the result table."""
+"""What the benchmarks share: options, timers and the result table."""
 
 import argparse
+import json
+import math
 import os
 import platform
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-import gpurep
 from gpurep.backend import available_threads, find_gpu
-from gpurep.store import Store
 
 WORK = Path(tempfile.gettempdir(), "gpurep-benchmarks")
-# The finding of Apeltsin 2017, in whole reads.
-PAPER = {"whole": True, "frameshift": True, "motif_cases": 35, "motif_reads": 104, "clusters": 0}
+
+
+class CommandFailed(Exception):
+    """A timed command ended with an error."""
 
 
 def options(description: str | None, rows: float) -> argparse.ArgumentParser:
@@ -37,19 +38,6 @@ def options(description: str | None, rows: float) -> argparse.ArgumentParser:
     return parser
 
 
-def simulated_store(work: Path, rows: int, **settings: Any) -> Store:
-    """A store of about `rows` rows, from 51 cases and 46 controls unless told otherwise."""
-    settings = {"cases": 51, "controls": 46} | settings
-    name = "_".join(f"{key}-{value}" for key, value in {"rows": rows, **settings}.items())
-    path = work / f"{name}.h5"
-    if not path.exists():
-        reads = rows // (settings["cases"] + settings["controls"])
-        cohort = gpurep.simulate(work / name, reads=reads, force=True, **settings)
-        gpurep.import_(cohort.sheet, path)
-        shutil.rmtree(work / name)
-    return Store(path)
-
-
 def best_time(job: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
     """The least wall time of several runs, so that compiling is left out, and the last result."""
     times = []
@@ -60,19 +48,21 @@ def best_time(job: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
     return min(times), result
 
 
+def watched(
+    command: Sequence[object], seconds: float = math.inf, gigabytes: float = math.inf
+) -> dict[str, Any]:
+    """A command's `seconds` and peak `gigabytes`, and why it was `stopped` if it passed a limit."""
+    stopwatch = [sys.executable, Path(__file__).with_name("stopwatch.py"), seconds, gigabytes]
+    finished = subprocess.run(list(map(str, [*stopwatch, *command])), capture_output=True)
+    if finished.returncode:
+        raise CommandFailed(f"{' '.join(map(str, command))}\n{finished.stderr.decode()[-3000:]}")
+    return json.loads(finished.stdout)
+
+
 def run_command(*arguments: object) -> tuple[float, float]:
     """The seconds and peak gigabytes of a whole `gpurep` command, start-up included."""
-    # A child's peak starts at its parent's size, so a small process stands in between.
-    launcher = (
-        "import resource, subprocess, sys;"
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    command = [sys.executable, "-c", launcher, sys.executable, "-m", "gpurep", *map(str, arguments)]
-    seconds, finished = best_time(lambda: subprocess.run(command, capture_output=True), 1)
-    if finished.returncode:
-        sys.exit(finished.stderr.decode())
-    return seconds, int(finished.stdout) * (1 if sys.platform == "darwin" else 1024) / 1e9
+    used = watched([sys.executable, "-m", "gpurep", *arguments])
+    return used["seconds"], used["gigabytes"]
 
 
 def report(title: str, rows: list[dict[str, Any]], backend: str = "cpu") -> None:

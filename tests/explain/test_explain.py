@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 import gpurep
-from benchmarks.explaining import GENE, KMER, planted_cohort
+from benchmarks.explanation_errors import GENE, KMER, planted_cohort
 from gpurep import InputError
 from gpurep.cli import app
 from gpurep.explain.explanation import caution

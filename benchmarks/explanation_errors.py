@@ -1,8 +1,7 @@
-"""Speed of `explain` and the report, and how often their tests find signals, true or false."""
+"""How often the tests of `explain` find signals, true or false."""
 
-import json
+import argparse
 import tempfile
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,7 @@ import numpy as np
 import pandas as pd
 
 import gpurep
-from benchmarks.harness import best_time, options, report, run_command, simulated_store
-from gpurep.backend import available_threads, resolve
-from gpurep.explain.sets import set_enrichment
+from benchmarks.harness import report
 from gpurep.features.kmers import RESIDUES
 from gpurep.germline import BASES, GENETIC_CODE
 from gpurep.store import Store
@@ -84,65 +81,12 @@ def _findings(store: Store, signal: str, seed: int, backend: str) -> dict[str, b
     }
 
 
-def against_gseapy(seed: int, backend: str) -> list[dict[str, Any]]:
-    import gseapy
-
-    random, rows = np.random.default_rng(seed), []
-    for count in (500, 5000, 20_000):
-        importance = random.normal(size=count)
-        sets = {"v_gene": 50, "j_gene": 6, "length": 20}
-        attributes = pd.DataFrame(
-            {name: random.integers(n, size=count) for name, n in sets.items()}
-        )
-        names = pd.Index([f"C{number}" for number in range(count)])
-        members = {
-            f"{name} {value}": names[cells == value].tolist()
-            for name, cells in attributes.items()
-            for value in cells.unique()
-        }
-        ours = partial(set_enrichment, importance, attributes, 1000, seed, resolve(backend))
-        settings = {"min_size": 5, "max_size": count, "threads": available_threads()}
-        theirs = partial(gseapy.prerank, pd.Series(importance, names), members, **settings)
-        own, peer = best_time(ours)[0], best_time(theirs, 1)[0]
-        rows.append({"clusters": count, "gpurep s": own, "GSEApy s": peer, "ratio": peer / own})
-    return rows
-
-
-def whole_jobs(work: Path, rows: int, subjects: int, backend: str) -> list[dict[str, Any]]:
-    """Whole commands, and the steps of `run` as it timed them."""
-    store = simulated_store(work, rows, cases=subjects // 2, controls=subjects // 2)
-    shared = "--backend", backend, "--force"
-    classify = run_command("classify", store.path, "--case", "case", "-o", work / "c", *shared)
-    explain = run_command("explain", work / "c", *shared)
-    gpurep.export(store, work / "all.tsv", force=True)
-    run_command("run", work / "all.tsv", "--case", "case", "-o", work / "r", "--no-motifs", *shared)
-    seconds = json.loads((work / "r" / "summary.json").read_text())["seconds"]
-    return [
-        {
-            "subjects": subjects,
-            "rows": rows,
-            "classify s": classify[0],
-            "explain s": explain[0],
-            **{f"run: {step} s": seconds[step] for step in ("classify", "explain", "report")},
-            "page MB": (work / "r" / "report.html").stat().st_size / 1e6,
-        }
-    ]
-
-
 def main() -> None:
-    parser = options(__doc__, rows=1e5)
-    parser.add_argument("--only", choices=["sets", "job", "errors"])
-    parser.add_argument("--subjects", type=int, default=30)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cohorts", type=int, default=8)
+    parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
-    parts = {
-        "sets": partial(against_gseapy, given.seed),
-        "job": partial(whole_jobs, given.work, given.rows, given.subjects),
-        "errors": partial(error_rates, given.cohorts, given.seed),
-    }
-    for name, part in parts.items():
-        if given.only in (None, name):
-            report(name, part(given.backend), given.backend)
+    report("Share of cohorts with a finding", error_rates(given.cohorts, given.seed, "cpu"))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,83 @@
+"""Neighbours and complete linkage."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.cohorts import Cohort
+from benchmarks.contest import Case, Peer
+from benchmarks.jobs.answers import table
+
+SMALL_T, SMALL_B = Cohort("TRB", 40, 5e4), Cohort("expanded IGH", 4, 5e4)
+DEEP_T, SHALLOW_T = Cohort("TRB", 4, 1e6), Cohort("TRB", 1000, 1e6)
+NAIVE_B, EXPANDED_B = Cohort("naive IGH", 100, 1e6), Cohort("expanded IGH", 10, 1e6)
+# The cohort, the mismatches, and whether genes must match.
+QUICK_PAIRS = [(SMALL_T, 1, False), (SMALL_B, 4, True)]
+FULL_PAIRS = [
+    (DEEP_T, 1, True),
+    (SHALLOW_T, 1, False),
+    (SHALLOW_T, 2, True),
+    (NAIVE_B, 2, False),
+    (EXPANDED_B, 4, True),
+    (Cohort("naive IGH", 20, 2e5), 4, False),
+]
+QUICK_LINKAGE = [(SMALL_B, 0.15)]
+FULL_LINKAGE = [(NAIVE_B, 0.15), (EXPANDED_B, 0.6), (Cohort("TRB", 100, 5e5), 0.25)]
+TIE_SLACK = 0.03  # ties fall by row order in the peers, so their clusters differ a little
+
+
+def neighbors(full: bool, backend: str) -> Iterator[Case]:
+    peers = [
+        Peer("CompAIRR", "compairr", program="compairr"),
+        Peer("SymScan", "symscan", "symscan"),
+        Peer("RapidFuzz", "rapidfuzz", "rapidfuzz"),
+        Peer(f"scirpy ({backend.upper()})", "scirpy", "scirpy", variant=backend),
+    ]
+    for cohort, radius, genes in FULL_PAIRS if full else QUICK_PAIRS:
+        given = {"store": cohort.store, "rows": cohort.rows, "radius": radius, "genes": genes}
+        command = ["neighbors", cohort.store, "--max-mismatches", radius]
+        command += ["--ignore-genes"] * (not genes)
+        yield Case(
+            f"Within {radius}, {'same' if genes else 'any'} genes; {cohort}",
+            "neighbors",
+            given,
+            lambda out, command=command: [[*command, "-o", out / "pairs.tsv"]],
+            peers,
+            _pairs,
+        )
+
+
+def linkage(full: bool, backend: str) -> Iterator[Case]:
+    peers = [
+        Peer("fastcluster", "fastcluster", "fastcluster", variant="fastcluster"),
+        Peer("SciPy", "fastcluster", "fastcluster", variant="scipy"),
+    ]
+    for cohort, threshold in FULL_LINKAGE if full else QUICK_LINKAGE:
+        command = ["cluster", cohort.store, "--threshold", threshold]
+        yield Case(
+            f"Threshold {threshold}; {cohort}",
+            "linkage",
+            {"store": cohort.store, "rows": cohort.rows, "threshold": threshold},
+            lambda out, command=command: [[*command, "-o", out]],
+            peers,
+            _clusters,
+            lambda ours, theirs: ours[0] == theirs[0] and abs(ours[1] / theirs[1] - 1) < TIE_SLACK,
+        )
+
+
+def _digest(frame: pd.DataFrame) -> tuple[int, int]:
+    """The same for the same rows, in any order."""
+    return len(frame), int(pd.util.hash_pandas_object(frame, index=False).to_numpy().sum())
+
+
+def _pairs(out: Path) -> tuple[int, int]:
+    pairs = table(out / "pairs.tsv")
+    one, other = pairs.pop("junction_aa_1"), pairs.pop("junction_aa_2")
+    ordered = {"low": one.where(one < other, other), "high": other.where(one < other, one)}
+    return _digest(pairs[sorted(pairs)].assign(**ordered))
+
+
+def _clusters(out: Path) -> tuple[tuple[int, int], int]:
+    members = table(out / "members.tsv")
+    return _digest(members[["v_gene", "j_gene", "junction_aa"]]), members["cluster_id"].nunique()
