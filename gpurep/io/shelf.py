@@ -1,33 +1,25 @@
 """Result tables in pieces, which wait in a temporary file once memory runs short."""
 
-import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import IO
 
+import numpy as np
 import pyarrow as pa
 
 from gpurep.backend import spare_memory
+from gpurep.io.stash import Stash, Ticket
 
 HELD_SHARE = 0.2  # of the spare memory; the rest is for the work that makes the tables
 ROWS_A_PIECE = 1 << 18
 
-Fetch = Callable[[], pa.Table]
-
 
 class Shelf:
-    """Keeps tables for later. Its file is in `folder` or else TMPDIR, and has no name."""
+    """Keeps tables for later. Those that there is no room for go to a `Stash` in `folder`."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self.folder, self.room = folder, HELD_SHARE * spare_memory()
-
-    @cached_property
-    def _file(self) -> IO[bytes]:
-        return tempfile.TemporaryFile(dir=self.folder)
+        self.room, self.stash = HELD_SHARE * spare_memory(), Stash(0, folder)
 
     def put(self, table: pa.Table, edges: Iterable[int] | None = None) -> list["Pieces"]:
         """Keep a table, as the slices between `edges` or as one. The caller may then free it."""
@@ -38,17 +30,18 @@ class Shelf:
 
     def _in_file(self, table: pa.Table) -> "Pieces":
         starts = range(0, max(1, len(table)), ROWS_A_PIECE)
-        stored = [self._store(table.slice(start, ROWS_A_PIECE)) for start in starts]
-        return Pieces(len(table), lambda: (fetch() for fetch in stored))
+        tickets = [self.stash.put(_bytes_of(table.slice(at, ROWS_A_PIECE))) for at in starts]
+        return Pieces(len(table), lambda: map(self._fetch, tickets))
 
-    def _store(self, table: pa.Table) -> Fetch:
-        file = self._file
-        start = file.tell()
-        with pa.ipc.new_stream(file, table.schema) as writer:
-            writer.write_table(table)
-        file.flush()
-        size = file.tell() - start
-        return lambda: pa.ipc.open_stream(os.pread(file.fileno(), size, start)).read_all()
+    def _fetch(self, ticket: Ticket) -> pa.Table:
+        return pa.ipc.open_stream(pa.py_buffer(self.stash.get(ticket))).read_all()
+
+
+def _bytes_of(table: pa.Table) -> np.ndarray:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return np.frombuffer(sink.getvalue(), np.uint8)
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from os.path import commonprefix
 import numpy as np
 
 from gpurep.backend import spare_memory
+from gpurep.io.stash import Stash, Ticket
 from gpurep.motifs.notation import Motif
 from gpurep.motifs.space import Flanks, SearchSpace
-from gpurep.motifs.stash import Stash, Ticket
 from gpurep.progress import stage
 from gpurep_kernels.motifs.index import Index, Listed
 from gpurep_kernels.motifs.lists import agreement, restrict

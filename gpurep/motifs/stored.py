@@ -9,8 +9,8 @@ import numpy as np
 
 from gpurep.backend import spare_memory
 from gpurep.io.arrays import run_edges
+from gpurep.io.stash import Stash, Ticket, size_of
 from gpurep.motifs.matching import COLUMNS, anchored_reads, batch_rows, letters_a_row
-from gpurep.motifs.stash import Stash, Ticket, size_of
 from gpurep.progress import log, stage
 from gpurep.store import Store
 from gpurep_kernels.device import Device

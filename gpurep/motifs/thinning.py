@@ -14,8 +14,8 @@ import pandas as pd
 
 from gpurep.backend import spare_memory
 from gpurep.io.arrays import codes
+from gpurep.io.stash import Stash
 from gpurep.motifs.space import SearchSpace
-from gpurep.motifs.stash import Stash
 from gpurep.progress import stage
 from gpurep_kernels.hamming import Ragged, content_hashes
 from gpurep_kernels.motifs.triplets import MAX_WEIGHT

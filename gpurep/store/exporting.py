@@ -7,16 +7,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from gpurep.backend import spare_memory, with_limits
+from gpurep.backend import with_limits
 from gpurep.io.arrays import name_column
 from gpurep.io.output import output_file, write_table
 from gpurep.io.schema import SHEET_PREFIX
 from gpurep.progress import stage
 from gpurep.store.columns import READ_COLUMNS
-from gpurep.store.reader import Store, open_store
+from gpurep.store.reader import Store, lot_rows, open_store
 
-ROWS_AT_ONCE = 65_536
-BYTES_A_ROW = 16_000  # a whole read, as columns and as text, in each piece that is under way
 _SAMPLE_COLUMNS = {"subject": "subject_id", "sample": "sample_id", "label": "label"}
 _SAME_NAME = ("locus", "v_call", "d_call", "j_call", "junction", "junction_aa", "sequence")
 # The standard requires these columns, but lets them be empty.
@@ -42,11 +40,9 @@ def export(
     """
     opened = open_store(store)
 
-    rows = min(ROWS_AT_ONCE, spare_memory() // BYTES_A_ROW + 1)
-
     def tables() -> Iterator[pa.Table]:
         with stage("Exporting", opened.samples["rows"].sum()) as advance:
-            for batch in opened.batches(READ_COLUMNS, rows):
+            for batch in opened.batches(READ_COLUMNS, lot_rows()):
                 yield airr_table(opened, batch)
                 advance(batch.num_rows)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from gpurep.backend import spare_memory
 from gpurep.errors import InputError
 from gpurep.io.names import listed
 from gpurep.progress import log
@@ -19,6 +20,7 @@ from gpurep.store.hdf5 import open_versioned
 from gpurep.store.layout import KIND, VERSION, Header, Stratum
 
 SMALL_LOT, LARGE_LOT = 1024, 65_536  # rows read at once by `take`, which skips unwanted lots
+BYTES_A_WRITTEN_ROW = 24_000  # as columns and as text, in each piece that is under way
 
 
 class Store:
@@ -123,7 +125,7 @@ class Store:
     def take(self, rows: np.ndarray, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Yield some reads, by their ascending row numbers in `read`, in at least one batch."""
         is_sparse = 4 * SMALL_LOT * len(rows) < self.samples["rows"].sum()
-        return self._batches(columns, SMALL_LOT if is_sparse else LARGE_LOT, rows)
+        return self._batches(columns, SMALL_LOT if is_sparse else lot_rows(), rows)
 
     def _batches(
         self,
@@ -200,6 +202,11 @@ class Store:
             if not kept.all():
                 masks.append(kept[reader.values(column, ranges)])
         return pa.array(np.logical_and.reduce(masks)) if masks else None
+
+
+def lot_rows() -> int:
+    """How many whole reads to read at once, if they are to be written as text."""
+    return min(LARGE_LOT, spare_memory() // BYTES_A_WRITTEN_ROW + 1)
 
 
 def open_store(store: Store | str | os.PathLike[str], filters: Filters | None = None) -> Store:

@@ -15,6 +15,7 @@ from gpurep.clustering import Clusters, clusters, parts
 from gpurep.clustering.neighbors import Found, Neighbors
 from gpurep.io.arrays import name_column
 from gpurep.io.shelf import Pieces
+from tests.support.stores import make_store
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +75,14 @@ def test_neighbors_are_the_same(store, cut_up, ignore_genes):
     with pytest.raises(gpurep.InputError, match="--max-pairs"):
         options = {"max_pairs": len(whole) - 1, "ignore_genes": ignore_genes}
         gpurep.neighbors(store, max_mismatches=4, **options, **cut_up)
+
+
+def test_reads_are_summed_beyond_32_bits(tmp_path):
+    rows = [
+        {"sample_id": name, "junction_aa": "CARDYW", "duplicate_count": 2**31 - 1} for name in "abc"
+    ]
+    found = gpurep.cluster(make_store(tmp_path / "store.h5", rows))
+    assert found.clusters["reads"].tolist() == [3 * (2**31 - 1)]
 
 
 def test_ids_and_rows_go_on_beyond_32_bits():

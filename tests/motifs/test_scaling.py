@@ -11,11 +11,11 @@ import pytest
 import gpurep
 from gpurep.cli.motifs import print_families
 from gpurep.cohort.contrast import contrast
+from gpurep.io.stash import Stash
 from gpurep.motifs import description, hits, motif_reads, stored
 from gpurep.motifs.alphabet import residue_classes
 from gpurep.motifs.search import MotifSearch
 from gpurep.motifs.space import SearchSpace
-from gpurep.motifs.stash import Stash
 from gpurep_kernels.motifs import index
 from gpurep_kernels.motifs.lots import Lot
 from tests.support.stores import simulated_store

@@ -4,11 +4,12 @@ import tempfile
 import weakref
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
 
-from gpurep.errors import InputError
+from gpurep.errors import SetupError
 
 
 class _Place(NamedTuple):
@@ -23,12 +24,12 @@ Ticket = np.ndarray | _Place
 class Stash:
     """Keeps flat arrays, the first `room` bytes of them in memory.
 
-    The file has no name, so it is gone however the process ends. It is read and never mapped,
-    since mapped pages would count as the process's own.
+    The file is in `folder` or else TMPDIR. It has no name, so it is gone however the process ends.
+    It is read and never mapped, since mapped pages would count as the process's own.
     """
 
-    def __init__(self, room: float) -> None:
-        self.room, self.written = room, 0
+    def __init__(self, room: float, folder: Path | None = None) -> None:
+        self.room, self.folder, self.written = room, folder, 0
 
     def put(self, array: np.ndarray) -> Ticket:
         if array.nbytes <= self.room:
@@ -39,8 +40,10 @@ class Stash:
             self._file.write(np.ascontiguousarray(array).data)
             self._file.flush()
         except OSError as error:
-            raise InputError(
-                f"The reads do not fit in memory, and {tempfile.gettempdir()} cannot take them "
+            if self.folder:
+                raise
+            raise SetupError(
+                f"The work does not fit in memory, and {tempfile.gettempdir()} cannot take it "
                 f"({error.strerror}). Set TMPDIR to a disk with room, or raise --memory."
             ) from error
         self.written += array.nbytes
@@ -62,7 +65,7 @@ class Stash:
 
     @cached_property
     def _file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile(prefix="gpurep-")  # noqa: SIM115
+        file = tempfile.TemporaryFile(prefix="gpurep-", dir=self.folder)  # noqa: SIM115
         weakref.finalize(self, _close, file)
         return file
 
