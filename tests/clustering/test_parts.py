@@ -78,11 +78,13 @@ def test_neighbors_are_the_same(store, cut_up, ignore_genes):
 
 
 def test_reads_are_summed_beyond_32_bits(tmp_path):
+    counts = {"a": 2**31 - 1, "b": 2**31 - 2, "c": 2**31 - 3}
     rows = [
-        {"sample_id": name, "junction_aa": "CARDYW", "duplicate_count": 2**31 - 1} for name in "abc"
+        {"sample_id": name, "junction_aa": "CARDYW", "duplicate_count": count}
+        for name, count in counts.items()
     ]
     found = gpurep.cluster(make_store(tmp_path / "store.h5", rows))
-    assert found.clusters["reads"].tolist() == [3 * (2**31 - 1)]
+    assert found.clusters["reads"].tolist() == [sum(counts.values())]
 
 
 def test_ids_and_rows_go_on_beyond_32_bits():
