@@ -162,7 +162,10 @@ def read_table(path: Path, text: Collection[str]) -> pd.DataFrame:
     """Read back what `write_table` wrote. The columns in `text` stay text, even 007 or NA."""
     guard = re.compile(r"^'(?=[' ]*[=+\-@])")
     converters = dict.fromkeys(text, lambda cell: guard.sub("", cell))
-    return pd.read_csv(path, sep="\t", converters=converters, float_precision="round_trip")
+    # From pandas 3.1, what a converter returns can be taken for a missing value too.
+    blanks = {name: [""] for name in pd.read_csv(path, sep="\t", nrows=0) if name not in text}
+    options = {"keep_default_na": False, "na_values": blanks, "float_precision": "round_trip"}
+    return pd.read_csv(path, sep="\t", converters=converters, **options)
 
 
 def _final_place(path: AnyPath) -> Path:

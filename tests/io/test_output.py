@@ -11,7 +11,7 @@ import pytest
 
 import gpurep
 from gpurep.io import tsv
-from gpurep.io.output import output_file, output_folder, write_provenance, write_table
+from gpurep.io.output import output_file, output_folder, read_table, write_provenance, write_table
 from gpurep.io.parallel import chain_ahead
 from tests.io.tables import refused, write
 
@@ -109,3 +109,11 @@ def test_one_thread_starts_no_other():
     streams = ((np.array([threading.get_ident()]) for _ in range(2)) for _ in range(3))
     with gpurep.limits(threads=1):
         assert [item[0] for item in chain_ahead(streams)] == [threading.get_ident()] * 6
+
+
+def test_text_that_looks_missing_is_read_back_as_text(tmp_path):
+    table = {"sample": ["", "NA", "007", "=x"], "auc": [0.5, np.nan, 1.0, 0.1]}
+    write_table(pd.DataFrame(table), tmp_path / "table.tsv")
+    found = read_table(tmp_path / "table.tsv", ["sample"])
+    assert found["sample"].tolist() == table["sample"]
+    np.testing.assert_array_equal(found["auc"], table["auc"])
