@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gpurep.io.schema import DROP_REASONS
+from gpurep.progress import log
 from gpurep.report.page import Block, Note, Section, Table
 from gpurep.report.repertoires import MOST_COMPARED, SUSPECT_FOLD, Survey
 from gpurep.report.sections import chart, classes, counted
@@ -120,4 +121,5 @@ def contamination(survey: Survey) -> list[Block]:
         f"most of all {worst['sample_1']} and {worst['sample_2']}, which share "
         f"{worst['overlap']:.1%} of their {survey.unit}. {effect}"
     )
+    log.warning("%s", text)  # so that nobody reads the AUC in a terminal without it
     return [Note(text, "warning")]
