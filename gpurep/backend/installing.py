@@ -1,20 +1,18 @@
 """The command that adds one of gpurep's extras to this installation."""
 
-import json
 import shlex
-from importlib.metadata import PackageNotFoundError, distribution
+import sys
+from importlib.util import find_spec
 
 
 def install_command(extra: str) -> str:
-    """A pip command that names the wheel, folder or repository that gpurep came from."""
-    try:
-        origin = json.loads(distribution("gpurep").read_text("direct_url.json") or "{}")  # PEP 610
-    except PackageNotFoundError:
-        origin = {}
-    requirement = f"gpurep[{extra}]"
-    if vcs := origin.get("vcs_info"):
-        requirement += f" @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
-    elif origin:
-        requirement += f" @ {origin['url']}"
-    editable = "-e " * origin.get("dir_info", {}).get("editable", False)
-    return f"pip install {editable}{shlex.quote(requirement)}"
+    """It names this interpreter, whose gpurep stays as it is, wherever that came from.
+
+    A bare `pip` may belong to another Python, and uv's environments have none.
+    """
+    installer = (
+        [sys.executable, "-m", "pip", "install"]
+        if find_spec("pip")
+        else ["uv", "pip", "install", "--python", sys.executable]
+    )
+    return shlex.join([*installer, f"gpurep[{extra}]"])

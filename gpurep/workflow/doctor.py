@@ -10,6 +10,9 @@ import numpy as np
 import pandas as pd
 
 from gpurep.backend import available_threads, find_gpu, resolve
+from gpurep.backend.installing import install_command
+from gpurep.backend.limits import current
+from gpurep.backend.sizes import size_text
 from gpurep.clustering import self_test as clustering
 from gpurep.explain import self_test as explaining
 from gpurep.grs import self_test as genotypes
@@ -25,7 +28,8 @@ CHECKS: dict[str, Check] = (
     clustering.CHECKS | motifs.CHECKS | learning.CHECKS | explaining.CHECKS | genotypes.CHECKS
 )
 RAPIDS_CHECKS = {"cudf": cudf_reader.self_test, "cuml": learning.cuml_self_test}
-LIBRARIES = ("numpy", "numba", "pandas", "pyarrow", "h5py", "sklearn", "numba_cuda", "cupy")
+LIBRARIES = ("numpy", "numba", "pandas", "pyarrow", "h5py", "sklearn")
+GPU_LIBRARIES = ("numba_cuda", "cupy")
 OK, ABSENT, FAILED = "ok", "absent", "FAILED"
 
 
@@ -54,11 +58,17 @@ def doctor() -> pd.DataFrame:
 def _installed() -> Iterator[tuple[str, str, str]]:
     yield "gpurep", OK, f"{__version__} on Python {platform.python_version()}"
     distributions = metadata.packages_distributions()
-    for library in LIBRARIES:
-        names = distributions.get(library, [])
-        versions = ", ".join(f"{name} {metadata.version(name)}" for name in sorted(set(names)))
-        yield library, OK if names else ABSENT, versions or "needed only for a GPU"
+
+    def found(part: str, library: str, if_absent: str) -> tuple[str, str, str]:
+        names = sorted(set(distributions.get(library, [])))
+        versions = ", ".join(f"{name} {metadata.version(name)}" for name in names)
+        return part, OK if names else ABSENT, versions or if_absent
+
+    for library in (*LIBRARIES, *GPU_LIBRARIES):
+        yield found(library, library, "needed only for a GPU" * (library in GPU_LIBRARIES))
+    yield found("Dask", "distributed", f"needed only for workers ({install_command('dask')})")
     yield "CPU", OK, f"{available_threads()} threads, {platform.machine()}"
+    yield "memory", OK, f"a budget of {size_text(current().memory)}; --memory sets another"
     gpu = find_gpu()
     yield "GPU", OK if gpu.device else ABSENT, gpu.description
 
