@@ -9,9 +9,16 @@ from gpurep.cli import app
 COMMANDS = typer.main.get_command(app).commands
 
 
-def test_help_imports_nothing_heavy():
-    code = "import sys, gpurep.cli; print(*{'numpy', 'pandas', 'numba'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+def test_no_command_imports_anything_heavy_for_its_help():
+    names = [*COMMANDS, *(f"grs {name}" for name in COMMANDS["grs"].commands)]
+    code = f"""
+import sys
+from gpurep.cli import app
+for name in {names}:
+    app([*name.split(), "--help"], standalone_mode=False)
+sys.exit(" ".join({{"numpy", "pandas", "numba", "pyarrow"}} & set(sys.modules)) or 0)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, stdout=subprocess.DEVNULL)
 
 
 def test_each_command_is_a_function():

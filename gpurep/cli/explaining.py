@@ -50,7 +50,7 @@ def explain(
     backend: options.Backend = BackendName.auto,
     force: options.Force = False,
 ) -> None:
-    """Rank a classifier's features, and find what they have in common."""
+    """Rank a classifier's features, and find what they share."""
     arguments = dict(locals())
     from gpurep.explain.findings import classify_folder
     from gpurep.learn.result import EXPLAIN_FOLDER

@@ -17,6 +17,7 @@ from gpurep.cli.options import BackendName
 commands = typer.Typer(
     help="Genomic risk scores, from genotypes. For research, not diagnosis.", no_args_is_help=True
 )
+FST_SHOWN = 10
 
 Prefix = Annotated[
     Any, Argument(metavar="PREFIX", parser=str, help="PLINK 1 or 2 files, or a VCF file.")
@@ -120,7 +121,10 @@ def pca(
     """Find and plot principal components, and Fst between cohorts."""
     result = grs.pca(**locals(), draw=_page("ancestry_page"))
     if len(result.fst):
-        print(result.fst.tail(20).to_string(index=False, float_format="{:.4g}".format))
+        shown = result.fst.nlargest(FST_SHOWN, "fst")
+        print(shown.to_string(index=False, float_format="{:.4g}".format))
+        if len(shown) < len(result.fst):
+            print(f"Those are the largest of the {len(result.fst):,} values in fst.tsv.")
     print(f"Wrote {len(result.eigenvalues)} components of {result.variants:,} variants to {output}")
 
 
@@ -136,7 +140,8 @@ def hla(
 ) -> None:
     """Find DQ2.5, DQ2.2, DQ8 and the level of risk."""
     result = grs.hla(**locals())
-    print(", ".join(f"{count:,} {risk}" for risk, count in result["risk"].value_counts().items()))
+    risks = result["risk"].value_counts().items()
+    print("Risk:", ", ".join(f"{count:,} {risk}" for risk, count in risks))
     print(f"Wrote {len(result):,} people to {output}")
 
 

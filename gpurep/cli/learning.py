@@ -22,12 +22,9 @@ Covariates = Annotated[
 @with_filters
 def classify(
     store: options.StorePath,
-    case: Annotated[str, typer.Option(metavar="LABEL", help="The label of the cases.")],
+    case: options.Case,
     output: options.OutputFolder,
-    control: Annotated[
-        str | None,
-        typer.Option(metavar="LABEL", help="The label of the controls.  [default: all others]"),
-    ] = None,
+    control: options.Control = None,
     covariates: Covariates = None,
     holdouts: Annotated[
         int | None,
@@ -90,7 +87,9 @@ def classify(
 @with_limits
 @with_filters
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.h5 from `classify`.")],
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A model.h5 from `classify`, or its folder.")
+    ],
     store: options.StorePath,
     output: options.OutputFile,
     covariates: Covariates = None,

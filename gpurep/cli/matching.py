@@ -43,7 +43,7 @@ def match(
     backend: Backend = BackendName.auto,
     force: Force = False,
 ) -> None:
-    """Write the reads that carry any of the motifs or junctions, and count them by subject."""
+    """Find the reads that carry a motif or a known junction."""
     found = gpurep.match(
         store,
         motifs or (),

@@ -42,8 +42,8 @@ def simulate(
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
-    """Write a cohort with known answers: manifest.tsv, AIRR tables and truth.json.
+    """Write a cohort with known answers.
 
-    For genotypes, use `gpurep grs simulate`.
+    The folder gets manifest.tsv, AIRR tables and truth.json. For genotypes, use `grs simulate`.
     """
     print(f"Sample sheet: {gpurep.simulate(**locals()).sheet}")

@@ -45,7 +45,7 @@ def import_(
     reader: Annotated[Reader, typer.Option(help="What parses text tables.")] = Reader.cpu,
     force: Force = False,
 ) -> None:
-    """Read repertoire tables into a store, and show the rows kept and dropped."""
+    """Read repertoire tables into a store."""
     from gpurep import store
 
     made = store.import_(

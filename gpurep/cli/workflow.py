@@ -56,7 +56,10 @@ def run(
     backend: options.Backend = BackendName.auto,
     force: options.Force = False,
 ) -> None:
-    """Import a cohort, run every analysis that applies, and write a report."""
+    """Go from a sample sheet to a report.
+
+    Imports the cohort and runs every analysis that applies. Finished steps are not repeated.
+    """
     arguments = dict(locals())
     filters = parse_filters(**options.take_options(parse_filters, arguments))
     study = gpurep.run(**arguments, filters=filters)
@@ -78,7 +81,7 @@ def demo(
     backend: options.Backend = BackendName.auto,
     force: options.Force = False,
 ) -> None:
-    """Analyse a small simulated cohort, and show the planted answers beside the results."""
+    """Analyse a small simulated cohort with known answers."""
     settings: dict = {"seed": seed, "backend": backend, "force": force}
     settings |= {"output": output} if output else {}
     if topic == Topic.grs:
@@ -98,7 +101,7 @@ def demo(
 
 @commands.command()
 def doctor() -> None:
-    """Show what is installed, and test each GPU part against the CPU."""
+    """Show what is installed, and test the GPU against the CPU."""
     parts = gpurep.doctor()
     for part, status, detail in parts.itertuples(index=False):
         print(f"{part:<26}{status:<8}{detail}")
