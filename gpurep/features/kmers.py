@@ -116,4 +116,4 @@ class AtchleyEncoder(KmerEncoder):
         factors = table[residues].reshape(len(residues), -1)
         first, second = np.triu_indices(factors.shape[1])
         terms = np.hstack([factors, factors[:, first] * factors[:, second]])
-        return np.einsum("sk,kf->sf", shares(tallied), terms)
+        return shares(tallied) @ terms

@@ -15,7 +15,7 @@ from gpurep.io.schema import TEXT
 
 BLOCK_BYTES = 4 << 20
 # Cleaning a block costs about 2 ms whatever its size, so blocks are joined up to any of these.
-JOINED_BYTES, _JOINED_ROWS, _JOINED_BLOCKS = 10 << 20, 8192, 64
+JOINED_BYTES, _JOINED_ROWS, _JOINED_BLOCKS = 10 << 20, 32_768, 64
 
 
 def copied(data: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,7 +108,7 @@ def joined(blocks: Iterable[Cells]) -> Iterator[Cells]:
     """Join small blocks of one layout, so that small files cost no more a row than large ones."""
     lot: list[Cells] = []
     for block in blocks:
-        if lot and block.layout != lot[0].layout:
+        if lot and (block.layout != lot[0].layout or len(block.data) >= JOINED_BYTES):
             yield _concatenate(lot)
             lot = []
         lot.append(block)

@@ -19,6 +19,8 @@ from gpurep.io.layout import Layout, SampleColumns, find_layout, not_a_table
 from gpurep.io.schema import MAX_LINE_BYTES
 from gpurep.progress import Advance
 
+# A block of a wide table holds few rows. Reading several at once spares copying them to join them.
+WIDE_COLUMNS, WIDE_BLOCKS = 60, 3
 _OAS_ISOTYPE = re.compile(rb'"Isotype"+: *"+(\w+)')
 
 
@@ -71,6 +73,7 @@ def read_delimited(
         isotype = isotype_name(metadata[1].decode()) if metadata else ""
         data = data[start:]
         most_cells = _most_cells(data, header)
+        blocks = WIDE_BLOCKS if len(header.slot_of) >= WIDE_COLUMNS else 1
         while True:
             block, used, line = _split(data, more, header, most_cells, name, line)
             parsed = parse(block)
@@ -81,7 +84,7 @@ def read_delimited(
             reported = position
             if not more:
                 return
-            data, more = _read_more(file, data[used:], name, line)
+            data, more = _read_more(file, data[used:], name, line, blocks)
 
 
 def is_repertoire(path: Path) -> bool:
@@ -92,10 +95,10 @@ def is_repertoire(path: Path) -> bool:
 
 
 def _read_more(
-    file: BufferedIOBase, rest: np.ndarray, name: str, line: int
+    file: BufferedIOBase, rest: np.ndarray, name: str, line: int, blocks: int = 1
 ) -> tuple[np.ndarray, bool]:
     """Return `rest` and the next bytes, and whether more follow. The last line gets its end."""
-    data = np.empty(len(rest) + cells.BLOCK_BYTES, np.uint8)
+    data = np.empty(len(rest) + blocks * cells.BLOCK_BYTES, np.uint8)
     data[: len(rest)] = rest
     size = len(rest)
     try:

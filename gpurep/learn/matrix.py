@@ -69,9 +69,10 @@ class FeatureMatrix:
     def carriers(self, among: np.ndarray) -> np.ndarray:
         """For each feature, the subjects that have it in one of the samples `among`."""
         counts = np.zeros(self.width, np.int64)
+        pairs = list(zip(self.parts, self.split(counts), strict=True))
         for subject in np.unique(self.subjects[among]):
             samples = np.flatnonzero(among & (self.subjects == subject))
-            for part, own in zip(self.parts, self.split(counts), strict=True):
+            for part, own in pairs:
                 rows = (slice(*part.indptr[sample : sample + 2]) for sample in samples)
                 # A column that is named twice goes up once.
                 own[np.concatenate([part.indices[row][part.data[row] != 0] for row in rows])] += 1

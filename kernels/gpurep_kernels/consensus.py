@@ -12,7 +12,13 @@ from gpurep_kernels.primitives import as_int
 @kernel
 def _vote(cluster: int, sequences: Ragged, members: Array, offsets: Array, centres: Ragged) -> None:
     start, stop, to = offsets[cluster], offsets[cluster + 1], centres.offsets[cluster]
-    for place in range(centres.offsets[cluster + 1] - to):
+    length = centres.offsets[cluster + 1] - to
+    if stop - start == 1:  # as most clusters are
+        only = np.uint64(sequences.offsets[members[start]])
+        for at in range(np.uint64(length)):
+            centres.letters[np.uint64(to) + np.uint64(at)] = sequences.letters[only + np.uint64(at)]
+        return
+    for place in range(length):
         # Count the letters that occur, one after another, so that no table of counts is needed.
         letter = as_int(sequences.letters[sequences.offsets[members[start]] + place])
         best, best_votes, counted, left = letter, 0, 0, stop - start
