@@ -38,6 +38,7 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
+        self._location = self.path.absolute()  # a worker may be in another folder
         self.filters = Filters()
         with open_versioned(path, KIND, VERSION) as file:
             self.header = Header.load(file)
@@ -145,7 +146,7 @@ class Store:
         stored_edges = self._stored_edges
         chosen = np.flatnonzero(self.census["left_out"].eq(""))[samples]
         numbers, done = np.arange(len(chosen), dtype=np.int32), 0
-        with open_versioned(self.path, KIND, VERSION) as file:
+        with open_versioned(self._location, KIND, VERSION) as file:
             if file.attrs["checksum"].decode() != self.checksum:
                 raise InputError(f"{self.path} has changed since it was opened. Open it again.")
             reader = ColumnReader(file, self.header, stored_edges)

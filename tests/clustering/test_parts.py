@@ -77,6 +77,12 @@ def test_neighbors_are_the_same(store, cut_up, ignore_genes):
         gpurep.neighbors(store, max_mismatches=4, **options, **cut_up)
 
 
+def test_workers_find_a_store_given_by_a_relative_path(store, client, monkeypatch):
+    monkeypatch.chdir(store.path.parent)
+    found = gpurep.cluster(store.path.name, scheduler=client, backend="cpu")
+    assert found.members.equals(gpurep.cluster(store).members)
+
+
 def test_reads_are_summed_beyond_32_bits(tmp_path):
     counts = {"a": 2**31 - 1, "b": 2**31 - 2, "c": 2**31 - 3}
     rows = [
