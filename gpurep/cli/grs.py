@@ -121,10 +121,11 @@ def pca(
     """Find and plot principal components, and Fst between cohorts."""
     result = grs.pca(**locals(), draw=_page("ancestry_page"))
     if len(result.fst):
-        shown = result.fst.nlargest(FST_SHOWN, "fst")
+        pairs, overall = result.fst[:-1], result.fst[-1:]
+        shown = result.fst.loc[[*pairs.nlargest(FST_SHOWN, "fst").index, *overall.index]]
         print(shown.to_string(index=False, float_format="{:.4g}".format))
         if len(shown) < len(result.fst):
-            print(f"Those are the largest of the {len(result.fst):,} values in fst.tsv.")
+            print(f"Those are the largest of the {len(pairs):,} pairs in fst.tsv.")
     print(f"Wrote {len(result.eigenvalues)} components of {result.variants:,} variants to {output}")
 
 

@@ -54,7 +54,8 @@ def open_versioned(
         If the file is missing, of another kind or too new, or proves damaged within the block.
     """
     if not Path(path).is_file():
-        raise InputError(f"{path}: there is no such file. Give the path of a gpurep {kind}.")
+        cause = "this is a folder" if Path(path).is_dir() else "there is no such file"
+        raise InputError(f"{path}: {cause}. Give the path of a gpurep {kind}.")
     remedy = "Make one with `gpurep import`." if kind == "store" else f"Give a {kind} instead."
     other_file = InputError(f"{path} is not a gpurep {kind}. {remedy}")
     if not h5py.is_hdf5(path):
