@@ -1,7 +1,7 @@
 """PLINK 1 files. The bed file's bytes are the kernels' own format, so they are never unpacked."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from gpurep.errors import InputError
 from gpurep.grs.genotypes import CASE, CONTROL, UNKNOWN, Genotypes, chromosome_names
 from gpurep.io.arrays import ragged
 from gpurep.io.output import AnyPath, output_file
+from gpurep.io.parallel import chain_ahead
 from gpurep_kernels.genotypes.packing import pack, width_of
 
 MAGIC, MAGIC_BY_PERSON = b"\x6c\x1b\x01", b"\x6c\x1b\x00"
@@ -151,12 +152,16 @@ def output_prefix(
 def write_bed(genotypes: Genotypes, paths: dict[str, Path]) -> None:
     people = genotypes.people
     size, spare = -(-len(people) // 4), -len(people) % 4
-    with paths[".bed"].open("wb") as file:
-        file.write(MAGIC)
+
+    def unpadded() -> Iterator[np.ndarray]:
         for _, words in genotypes.blocks():
             rows = words.view(np.uint8)[:, :size].copy()
             rows[:, -1] &= 0xFF >> 2 * spare
-            file.write(rows.data)
+            yield rows
+
+    with paths[".bed"].open("wb") as file, closing(chain_ahead([unpadded()])) as blocks:
+        file.write(MAGIC)
+        file.writelines(rows.data for rows in blocks)
     status = people["status"].replace(UNKNOWN, -9).astype(str)
     _write_columns(genotypes.variants[list(BIM)], paths[".bim"])
     status = people["phenotype"].fillna(status) if "phenotype" in people else status

@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from itertools import chain, islice
 from typing import Any
 
@@ -67,7 +68,8 @@ def chain_ahead(streams: Iterable[Iterable[Any]]) -> Generator[Any, None, None]:
             while True:
                 for stream in islice(waiting, ahead - len(running)):
                     channel = _Channel(room // ahead + 1)
-                    running.append((channel, pool.submit(channel.fill, stream)))
+                    within_limits = copy_context().run
+                    running.append((channel, pool.submit(within_limits, channel.fill, stream)))
                 if not running:
                     return
                 channel, outcome = running[0]

@@ -99,8 +99,10 @@ def relationships(
         values = xp.take(unpack(device, words[rows], entries[rows]), slots, axis=1)
         values = xp.ascontiguousarray(values.T)
         for top in range(0, people, PANEL):
-            stop = top + PANEL
-            matrix[top:stop, :stop] += xp.matmul(values[top:stop], values[:stop].T)
+            stop, panel = top + PANEL, values[top : top + PANEL]
+            matrix[top:stop, top:stop] += xp.matmul(panel, panel.T)  # NumPy computes one triangle
+            if top:
+                matrix[top:stop, :top] += xp.matmul(panel, values[:top].T)
         advance(len(entries[rows]))
     for first, counts in shared_states(device, words, people):
         stop = counts.shape[2]
