@@ -6,38 +6,36 @@ from types import ModuleType
 from typing import Any
 
 from gpurep.errors import InputError as InputError
+from gpurep.lazy import lazy_names
 from gpurep.version import __version__ as __version__
 
 # Loaded on first use, so that `gpurep --help` imports nothing heavy.
 _HOMES: dict[str, str] = {
-    "import_": "gpurep.store",
-    "info": "gpurep.store",
-    "export": "gpurep.store",
-    "Store": "gpurep.store",
-    "Filters": "gpurep.store",
-    "neighbors": "gpurep.clustering",
-    "cluster": "gpurep.clustering",
-    "match": "gpurep.motifs.matching",
-    "motifs": "gpurep.motifs.search",
-    "classify": "gpurep.learn",
-    "predict": "gpurep.learn",
-    "explain": "gpurep.report.explaining",
-    "plot": "gpurep.report.plotting",
-    "simulate": "gpurep.simulate",
-    "limits": "gpurep.backend",
-    "run": "gpurep.workflow.study",
-    "demo": "gpurep.workflow.demo",
-    "doctor": "gpurep.workflow.doctor",
+    "import_": "store",
+    "info": "store",
+    "export": "store",
+    "Store": "store",
+    "Filters": "store",
+    "neighbors": "clustering",
+    "cluster": "clustering",
+    "match": "motifs.matching",
+    "motifs": "motifs.search",
+    "classify": "learn",
+    "predict": "learn",
+    "explain": "report.explaining",
+    "plot": "report.plotting",
+    "simulate": "simulate",
+    "limits": "backend",
+    "run": "workflow.study",
+    "demo": "workflow.demo",
+    "doctor": "workflow.doctor",
 }
 __all__ = ["InputError", "__version__", "grs", *_HOMES]
+_find = lazy_names(__name__, _HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "grs":
-        return import_module("gpurep.grs")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'gpurep' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return import_module("gpurep.grs") if name == "grs" else _find(name)
 
 
 class _Package(ModuleType):

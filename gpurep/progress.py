@@ -51,7 +51,10 @@ def _line_logger(name: str, total: float) -> Advance:
         if 0 < done < total and now - last_line >= SECONDS_BETWEEN_LINES:
             last_line = now
             left = (now - started) * (total - done) / done
-            log.info("%s: %d%%, about %d s left", name, 100 * done / total, left)
+            if done < total / 100:  # too little to judge by
+                log.info("%s: under 1%%", name)
+            else:
+                log.info("%s: %d%%, about %d s left", name, 100 * done / total, left)
 
     return advance
 

@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import wraps
-from numbers import Integral
 from typing import Any, TypeVar
 
 from gpurep.backend import host
 from gpurep.backend.sizes import parse_size, size_text
+from gpurep.checks import check_count
 from gpurep.errors import InputError
 from gpurep.progress import log
 from gpurep_kernels.device import Device
@@ -68,9 +68,8 @@ def limits(
     scheduler
         A Dask `Client`, or its scheduler's address.
     """
-    for name, count in {"threads": threads, "workers": workers}.items():
-        if count is not None and not (isinstance(count, Integral) and count >= 1):
-            raise InputError(f"{name} is {count}; give a whole number, 1 or more.")
+    threads = None if threads is None else check_count("threads", threads, 1)
+    workers = None if workers is None else check_count("workers", workers, 1)
     if workers is not None and scheduler is not None:
         raise InputError("Give either workers, which starts a cluster, or a scheduler.")
     budget = None if memory is None else parse_size("memory", memory)

@@ -5,7 +5,7 @@ import pickle
 import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import cloudpickle
 from distributed import WorkerPlugin, get_worker
@@ -63,7 +63,7 @@ class Job(WorkerPlugin):
 
 def work(job_name: str, piece: bytes) -> Any:
     worker = get_worker()
-    job = worker.plugins[job_name]
+    job = cast(Job, worker.plugins[job_name])
     if job.version != __version__:
         raise SetupError(
             f"The worker at {worker.address} has gpurep {__version__}, and this is "

@@ -13,11 +13,11 @@ import pandas as pd
 import pyarrow as pa
 
 from gpurep.backend import Backend, resolve, with_limits
+from gpurep.checks import check_count
 from gpurep.clustering.clonotypes import Clonotypes, region_trim
 from gpurep.clustering.consensus import consensus, count_subjects, members_by_cluster
 from gpurep.clustering.linkage import check_threshold, link
 from gpurep.clustering.parts import Part, each_part, parts_of
-from gpurep.errors import InputError
 from gpurep.io.arrays import index_type, run_edges
 from gpurep.io.output import (
     AnyPath,
@@ -114,8 +114,7 @@ def cluster(
     """
     check_threshold(threshold)
     region_trim(region)
-    if min_subjects < 1:
-        raise InputError(f"min_subjects is {min_subjects}; give 1 or more.")
+    min_subjects = check_count("min_subjects", min_subjects, 1)
     store = open_store(store)
     with output_folder(output, force=force, inputs=[store]) as folder:
         cost = CORE_SECONDS_A_ROW * store.samples["rows"].sum() * (1 + 2 * threshold)

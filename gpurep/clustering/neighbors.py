@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from gpurep.backend import Backend, resolve, rows_at_once, with_limits
+from gpurep.checks import check_count
 from gpurep.clustering.clonotypes import Clonotypes, region_trim
 from gpurep.clustering.parts import Part, each_part, parts_of
 from gpurep.errors import InputError
@@ -151,12 +152,10 @@ def neighbors(
     backend
         Where to compute. Every choice gives the same pairs, in the same order.
     """
-    if max_mismatches < 0 or max_mismatches % 1:
-        raise InputError(f"max_mismatches is {max_mismatches}; give a whole number, 0 or more.")
+    radius = min(check_count("max_mismatches", max_mismatches, 0), MAX_LENGTH)
     trim, store = region_trim(region), open_store(store)
     rows = int(store.samples["rows"].sum())
     max_pairs = max(MAX_PAIRS, MAX_PAIRS_A_ROW * rows) if max_pairs is None else max_pairs
-    radius = min(int(max_mismatches), MAX_LENGTH)
     with output_file(output, force=force, inputs=[store]) as draft:
         device = resolve(backend, core_seconds=_core_seconds(rows, radius, bool(ignore_genes)))
         parts, shelf = parts_of(store, device, ignore_genes), Shelf(draft and draft.parent)
@@ -166,7 +165,7 @@ def neighbors(
             clonotypes, *lots = (shelf.put(table)[0] for table in tables)
             found[index] = Found(clonotypes, Pieces.joined(lots))
             pair_count += found[index].pairs.rows
-            _check_count(pair_count, max_pairs, radius)
+            _refuse_too_many(pair_count, max_pairs, radius)
         result = Neighbors([found[index] for index in sorted(found)])
         if draft:
             write_table(result.pair_tables(), draft)
@@ -184,7 +183,7 @@ def close_pairs(
             for lot in pairs.neighbors(device, batch.packed, batch.offsets, radius, most):
                 first, second, distance = lot
                 count += len(distance)
-                _check_count(count, max_pairs, radius)
+                _refuse_too_many(count, max_pairs, radius)
                 columns = [first + batch.start, second + batch.start, distance.astype(np.int16)]
                 yield pa.table(columns, ["first", "second", "distance"])
             advance(batch.offsets[-1])
@@ -199,7 +198,7 @@ def _compare_part(
     yield from close_pairs(clonotypes, radius, trim, device, max_pairs)
 
 
-def _check_count(count: int, max_pairs: int, radius: int) -> None:
+def _refuse_too_many(count: int, max_pairs: int, radius: int) -> None:
     if count > max_pairs:
         raise InputError(
             f"More than {max_pairs:,} pairs are within {radius} mismatches. "

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from gpurep.checks import settle_numbers
 from gpurep.cohort.contrast import Contrast, contrast
 from gpurep.errors import InputError
 from gpurep.explain import instances
@@ -20,7 +21,6 @@ from gpurep.explain.stability import ranked, usage
 from gpurep.features import Repertoires
 from gpurep.io.output import AnyPath, write_json, write_table
 from gpurep.learn.classifying import CONFOUNDED
-from gpurep.learn.counts import check_count
 from gpurep.learn.result import TEXT, read_results
 from gpurep.motifs.junctions import KnownJunctions
 from gpurep.progress import stage
@@ -91,10 +91,9 @@ class Questions:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_count("permutations", self.permutations, 1, MOST_PERMUTATIONS)
+        settle_numbers(self, {"permutations": (1, MOST_PERMUTATIONS), "seed": (0, 2**128)})
         if self.bags not in (None, *BAGS):
             raise InputError(f'bags is "{self.bags}"; give clusters or repertoires.')
-        check_count("seed", self.seed, 0)
 
 
 def is_tested(summary: dict[str, Any]) -> bool:

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpurep.backend.threads import turn
 from gpurep.features import Repertoires
 from gpurep.features.lots import Lot
-from gpurep.features.threads import turn
 from gpurep.io.arrays import ragged
 from gpurep.store import Store
 from gpurep_kernels.device import Device

@@ -4,13 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpurep.features.kmers import RESIDUES
 from gpurep.learn.self_test import ROLES, VALUES
 from gpurep_kernels.device import Device
-from gpurep_kernels.explaining.placed_kmers import count_placed
 from gpurep_kernels.explaining.pooling import descend
 from gpurep_kernels.explaining.running_sum import enrichment_scores
-from gpurep_kernels.hamming import Ragged
 
 
 def _running_sums(device: Device) -> tuple[np.ndarray, ...]:
@@ -19,12 +16,9 @@ def _running_sums(device: Device) -> tuple[np.ndarray, ...]:
 
 
 def _instances(device: Device) -> tuple[np.ndarray, ...]:
-    letters = np.frombuffer(b"CARDYGMDVWCASSLGF", np.uint8)
-    junctions = Ragged(device.put(letters), device.put(np.array([0, 10, 17])))
-    counts = count_placed(device, junctions, np.arange(3), np.array([1, 2]), RESIDUES)
     shares = (VALUES + 0.1) / (VALUES + 0.1).sum(axis=1, keepdims=True)
     arrays = device.put(shares), device.put(np.cos(np.arange(10.0)).reshape(5, 2))
-    return counts, *descend(device, *arrays, ROLES, np.eye(2))
+    return tuple(descend(device, *arrays, ROLES, np.eye(2)))
 
 
 CHECKS: dict[str, Callable[[Device], tuple[np.ndarray, ...]]] = {

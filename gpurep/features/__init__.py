@@ -1,9 +1,7 @@
 """Samples as matrices. Each encoder is a scikit-learn transformer of `Repertoires`."""
 
-from importlib import import_module
-from typing import Any
-
 from gpurep.features.repertoires import Repertoires
+from gpurep.lazy import lazy_names
 
 __all__ = [
     "AnnotationEncoder",
@@ -15,9 +13,4 @@ __all__ = [
     "Repertoires",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    """The transformers load on first use, since scikit-learn is slow to import."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.transformers"), name)
+__getattr__ = lazy_names(__name__, dict.fromkeys(__all__, "transformers"))

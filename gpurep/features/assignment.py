@@ -5,15 +5,15 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from gpurep.backend.threads import turn
 from gpurep.clustering.clonotypes import region_trim
 from gpurep.clustering.linkage import allowed_mismatches
 from gpurep.features.lots import Lot
-from gpurep.features.threads import turn
 from gpurep.io.arrays import codes, ragged
 from gpurep.io.schema import MAX_JUNCTION_RESIDUES, TEXT
+from gpurep_kernels.centres import file_centres, search_centres
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import Ragged, pack
-from gpurep_kernels.learning.centres import file_centres, search_centres
 
 GENES = ("v_gene", "j_gene")
 

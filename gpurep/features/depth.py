@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpurep.backend import Backend, resolve
+from gpurep.backend.threads import turn
 from gpurep.features.lots import CHAINS, COLUMNS, DRAWN, NAMES, Lot
-from gpurep.features.threads import turn
 from gpurep.io.arrays import codes
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import content_hashes

@@ -1,6 +1,5 @@
 """The k-mers of CDR3s: their frequencies, and their Atchley factors (Shemesh 2021, 2.3.2)."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import product
 
@@ -8,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from gpurep.backend import Backend
+from gpurep.backend.threads import turn
 from gpurep.errors import InputError
 from gpurep.features.encoder import Encoder, Tally
 from gpurep.features.lots import WHOLE_ROW, Lot
-from gpurep.features.threads import turn
 from gpurep_kernels.device import Device
 from gpurep_kernels.learning.kmers import count_kmers
 
@@ -44,18 +43,18 @@ ATCHLEY_FACTORS = {  # Atchley et al. 2005
 RESIDUES = "".join(ATCHLEY_FACTORS)
 
 
-def counted(
-    count: Callable[..., np.ndarray], options: tuple, unit: str, device: Device, lot: Lot
-) -> np.ndarray:
-    """Samples x k-mers, from a kernel that takes junctions, edges, weights and an alphabet."""
+def counted(k: int, places: int, unit: str, device: Device, lot: Lot) -> np.ndarray:
+    """Samples x k-mers of the CDR3, for each of so many `places` along it."""
 
     def counts() -> np.ndarray:
         scale = WHOLE_ROW if unit == "rows" else 1  # integers add up alike on any device
         weights = np.rint(lot.weights(unit) * scale).astype(np.int64)
         with turn(device) as own:
-            return count(own, lot.junctions(own), lot.edges, weights, RESIDUES, *options)
+            return count_kmers(
+                own, lot.junctions(own), lot.edges, weights, RESIDUES, k, ANCHORS, places
+            )
 
-    return lot.remember((count, options, unit), counts)
+    return lot.remember(("k-mers", k, places, unit), counts)
 
 
 def shares(counts: np.ndarray) -> np.ndarray:
@@ -86,7 +85,7 @@ class KmerEncoder(Encoder):
     def _tally(self, device: Device) -> Tally:
         if not 1 <= self.k <= LONGEST_K:
             raise InputError(f"k is {self.k}; give 1 to {LONGEST_K}.")
-        return partial(counted, count_kmers, (self.k, ANCHORS), self.unit, device)
+        return partial(counted, self.k, 1, self.unit, device)
 
     def _find(self, tallied: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame({"feature": self._kmers()[tallied.any(axis=0)]})

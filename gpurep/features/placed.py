@@ -10,7 +10,6 @@ from gpurep.backend import Backend
 from gpurep.features.encoder import Encoder, Tally
 from gpurep.features.kmers import ATCHLEY_FACTORS, RESIDUES, counted, shares
 from gpurep_kernels.device import Device
-from gpurep_kernels.explaining.placed_kmers import count_placed
 
 THIRDS = ("start", "middle", "end")
 MOST_INSTANCES = 8000
@@ -33,7 +32,7 @@ class PlacedKmerEncoder(Encoder):
         self.chain, self.unit, self.backend = chain, unit, backend
 
     def _tally(self, device: Device) -> Tally:
-        return partial(counted, count_placed, (), self.unit, device)
+        return partial(counted, 3, len(THIRDS), self.unit, device)
 
     def _find(self, tallied: np.ndarray) -> pd.DataFrame:
         means = shares(tallied).mean(axis=0)

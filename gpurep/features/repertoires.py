@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from gpurep.backend import available_threads, rows_at_once, spread, worker_count
+from gpurep.backend.threads import side_by_side
 from gpurep.errors import InputError
 from gpurep.features.lots import CHAINS, COLUMNS, DRAWN, Keep, Lot, Step, chain_of
-from gpurep.features.threads import side_by_side
 from gpurep.io.arrays import codes
 from gpurep.io.output import AnyPath
 from gpurep.progress import stage

@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 
 from gpurep.backend import available_threads, rows_at_once, spare_memory, spread, worker_count
+from gpurep.backend.threads import side_by_side
 from gpurep.clustering.clonotypes import COLUMNS, Clonotypes
 from gpurep.clustering.consensus import consensus, count_subjects, members_by_cluster
 from gpurep.clustering.linkage import link
 from gpurep.clustering.parts import GroupCensus, Part
 from gpurep.features.repertoires import Repertoires
-from gpurep.features.threads import side_by_side
 from gpurep.io.schema import TEXT
 from gpurep.progress import stage
 from gpurep_kernels.device import Device

@@ -1,7 +1,6 @@
 """Genomic risk scores, from raw genotypes to follow-up tests (Abraham 2015). For research only."""
 
-from importlib import import_module
-from typing import Any
+from gpurep.lazy import lazy_names
 
 # Loaded on first use, so that each command imports only what it needs.
 _HOMES = {
@@ -18,12 +17,7 @@ _HOMES = {
     "train": "training",
 }
 __all__ = [*_HOMES]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'gpurep.grs' has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_names(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -12,7 +12,7 @@ from gpurep.grs.genotypes import CASE, CONTROL, UNKNOWN
 from gpurep.io.names import column_key, folded, listed
 from gpurep.io.rows import is_workbook
 from gpurep.io.tables import TableSource, name_of, read_table, refuse_repeats
-from gpurep.io.whole_file import read_whole
+from gpurep.io.text import read_whole
 from gpurep.progress import log
 
 ID_KEYS = ("iid", "subject", "subjectid", "sample", "sampleid", "id")

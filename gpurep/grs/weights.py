@@ -15,7 +15,7 @@ from gpurep.grs.genotypes import chromosome_names
 from gpurep.io import text
 from gpurep.io.names import column_key
 from gpurep.io.output import AnyPath
-from gpurep.io.whole_file import read_whole
+from gpurep.io.text import read_whole
 
 SPELLINGS = {
     "id": ("hmrsid", "rsid", "id", "snp", "variant", "variantid", "marker"),

@@ -48,6 +48,15 @@ def read_bytes(path: Path, most: int = -1) -> bytes:
         raise InputError(f"{path}: the gzip file is damaged ({error}). Copy it again.") from error
 
 
+def read_whole(path: Path, wanted: str) -> bytes:
+    """All of a user's list or table, if it is text. `wanted` names it, if there is none."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Give {wanted}.")
+    data = read_bytes(path)
+    refuse_other_kinds(data[:256], str(path))
+    return data
+
+
 def refuse_other_kinds(start: bytes, name: str) -> None:
     """Say what a file is, if its first bytes show that it is not text."""
     for signatures, kind in _OTHER_KINDS.items():

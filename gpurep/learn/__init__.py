@@ -1,8 +1,6 @@
 """Classifying repertoires, with error estimates that can be trusted."""
 
-from importlib import import_module
-from typing import Any
-
+from gpurep.lazy import lazy_names
 from gpurep.learn.classifying import classify
 from gpurep.learn.model import Model
 from gpurep.learn.predicting import predict
@@ -17,9 +15,4 @@ __all__ = [
     "predict",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    """The estimators load on first use, since scikit-learn is slow to import."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.estimators"), name)
+__getattr__ = lazy_names(__name__, dict.fromkeys(__all__, "estimators"))

@@ -10,9 +10,9 @@ from scipy.special import softmax
 from threadpoolctl import ThreadpoolController
 
 from gpurep.backend import rows_at_once
+from gpurep.backend.threads import side_by_side
 from gpurep.errors import InputError
 from gpurep.features.placed import RESIDUE_FACTORS, instances_named
-from gpurep.features.threads import side_by_side
 from gpurep.learn.learner import Fits, Learner, Linear
 from gpurep.learn.matrix import FeatureMatrix
 from gpurep.learn.solver import newton

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gpurep.backend import Backend, resolve, with_limits
+from gpurep.checks import check_count
 from gpurep.cohort.contrast import Contrast, contrast
 from gpurep.cohort.permutation import exchangeable_sets
 from gpurep.errors import InputError
@@ -18,7 +19,6 @@ from gpurep.io.output import AnyPath, output_folder, write_provenance
 from gpurep.io.tables import TableSource, name_of
 from gpurep.learn import tables
 from gpurep.learn.adjustment import AdjustedLearner, contributions
-from gpurep.learn.counts import check_count
 from gpurep.learn.evaluation import Described, describe, p_value, permuted_aucs, scores_of
 from gpurep.learn.learner import Learner
 from gpurep.learn.preparation import check_depth, prepare
@@ -95,6 +95,7 @@ def classify(
     preset = preset_name(preset)
     holdouts = check_count("holdouts", HOLDOUTS[preset] if holdouts is None else holdouts, 1)
     permutations = check_count("permutations", permutations, 0)
+    seed = check_count("seed", seed, 0)
     selection = selection_of(preset, keep, seed)
     check_depth(depth)
     design = contrast(open_store(store), case, control)

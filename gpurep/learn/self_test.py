@@ -6,11 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from gpurep.learn.solver import fit_cuml, newton
-from gpurep_kernels.assign import nearest_centres
+from gpurep_kernels.centres import file_centres, search_centres
 from gpurep_kernels.device import Device
-from gpurep_kernels.hamming import Packed, Ragged, pack
+from gpurep_kernels.hamming import Ragged, pack
 from gpurep_kernels.learning.burden import burden_scores
-from gpurep_kernels.learning.centres import file_centres, search_centres
 from gpurep_kernels.learning.columns import Columns, put_columns
 from gpurep_kernels.learning.contrasts import Cohort, contrast_scores
 from gpurep_kernels.learning.elimination import eliminate
@@ -34,12 +33,6 @@ def _junctions(device: Device) -> Ragged:
 
 
 def _assignment(device: Device) -> tuple[np.ndarray, ...]:
-    packed = pack(device, _junctions(device), 6)
-    centres = Packed(packed.planes[1:3], packed.hashes[1:3])
-    return (nearest_centres(device, packed, np.zeros(5, np.int32), centres, np.array([[0, 2, 1]])),)
-
-
-def _filed(device: Device) -> tuple[np.ndarray, ...]:
     planes = pack(device, _junctions(device), 6).planes
     sizes, lengths, radii = np.array([[2], [6], [1]])
     centres = file_centres(device, device.get(planes)[1:3], sizes, lengths, radii, crowd=0)
@@ -48,7 +41,7 @@ def _filed(device: Device) -> tuple[np.ndarray, ...]:
 
 def _kmers(device: Device) -> tuple[np.ndarray, ...]:
     edges, weights = np.array([0, 2, 5]), np.arange(1, 6)
-    return (count_kmers(device, _junctions(device), edges, weights, "ADFGKRSTY", 2, 1),)
+    return (count_kmers(device, _junctions(device), edges, weights, "ADFGKRSTY", 2, 1, 3),)
 
 
 def _contrasts(device: Device) -> tuple[np.ndarray, ...]:
@@ -74,7 +67,6 @@ def _elimination(device: Device) -> tuple[np.ndarray, ...]:
 
 CHECKS: dict[str, Callable[[Device], tuple[np.ndarray, ...]]] = {
     "cluster assignment": _assignment,
-    "filed centres": _filed,
     "k-mer counts": _kmers,
     "class contrasts": _contrasts,
     "burden": _burden,

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from gpurep.checks import check_count
 from gpurep.errors import InputError
 from gpurep.features import Repertoires
 from gpurep.learn.bags import BagLearner
-from gpurep.learn.counts import check_count
 from gpurep.learn.depth_guard import DepthGuard
 from gpurep.learn.elimination import EliminationLearner, Selection
 from gpurep.learn.learner import Learner
@@ -25,7 +25,7 @@ COMMON_SHARE = 0.25  # of each class's subjects; any like cohort should have suc
 
 def selection_of(preset: str, keep: int | str | None, seed: int) -> Selection | None:
     """The settings of the paper's pipeline, or None for the other models."""
-    check_count("seed", seed, 0)
+    seed = check_count("seed", seed, 0)
     if preset == "shemesh":
         return Selection(keep=Selection.keep if keep is None else keep, seed=seed)
     if keep is not None:

@@ -13,10 +13,10 @@ from gpurep.io import text
 from gpurep.io.arrays import ragged
 from gpurep.io.names import column_key, listed
 from gpurep.io.output import AnyPath
-from gpurep.io.whole_file import read_whole
+from gpurep.io.text import read_whole
 from gpurep.motifs.notation import AMINO_ACIDS
 from gpurep.progress import log
-from gpurep_kernels.assign import nearest_centres
+from gpurep_kernels.centres import file_centres, search_centres
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import MAX_LENGTH, Ragged, pack
 
@@ -65,17 +65,14 @@ class KnownJunctions:
         """Each junction's nearest known one of its length, or -1, and the mismatches with it."""
         (letters, offsets), (known, starts) = ragged(junctions), ragged(pa.array(self.sequences))
         lengths = np.maximum(np.diff(offsets) - 2 * self.trim, 0)
-        longest = int(max(lengths.max(initial=0), len(self.sequences[-1])))
-        edges = np.searchsorted(np.diff(starts), np.arange(longest + 2))
-        radii = np.full(longest + 1, self.max_mismatches)
+        sizes = np.unique_counts(np.diff(starts))
+        longest, radii = int(sizes.values[-1]), np.minimum(sizes.values, self.max_mismatches)
+        planes = pack(device, Ragged(device.put(known), device.put(starts)), longest).planes
+        centres = file_centres(device, device.get(planes), sizes.counts, sizes.values, radii)
         own = Ragged(device.put(letters), device.put(offsets))
-        nearest = nearest_centres(
-            device,
-            pack(device, own, longest + 2 * self.trim, self.trim),
-            lengths.astype(np.int32),
-            pack(device, Ragged(device.put(known), device.put(starts)), longest),
-            np.column_stack([edges[:-1], np.diff(edges), radii]),
-        )
+        groups = pd.Index(sizes.values).get_indexer(lengths).astype(np.int32)
+        packed = pack(device, own, longest + 2 * self.trim, self.trim)
+        nearest = search_centres(device, packed.planes, groups, centres)
         mismatches, hits = np.zeros(len(nearest), np.int64), np.flatnonzero(nearest >= 0)
         for place in range(longest):
             hits = hits[lengths[hits] > place]

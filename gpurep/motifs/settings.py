@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from math import floor
 
+from gpurep.checks import settle_numbers
 from gpurep.errors import InputError
 from gpurep.motifs.alphabet import residue_classes
-from gpurep.motifs.ranges import settle_numbers
 from gpurep_kernels.motifs.triplets import MAX_WEIGHT
 
 DIRECTIONS = ("case", "control", "both")

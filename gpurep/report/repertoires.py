@@ -10,9 +10,9 @@ from scipy import sparse
 from scipy.special import entr, gammaln
 
 from gpurep.backend import rows_at_once
+from gpurep.backend.threads import turn
 from gpurep.features import Repertoires
 from gpurep.features.lots import Lot
-from gpurep.features.threads import turn
 from gpurep.io.arrays import codes, ragged
 from gpurep.learn.preparation import SHALLOW_FACTOR
 from gpurep.store import Store

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from gpurep.checks import settle_numbers
 from gpurep.errors import InputError
 from gpurep.motifs.notation import Motif
-from gpurep.motifs.ranges import settle_numbers
 from gpurep.simulate.segments import LOCI
 
 FRAMESHIFT_MOTIF = "(TNEQPESRDTA,14)"

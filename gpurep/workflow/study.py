@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gpurep.backend import Backend, resolve, with_limits
+from gpurep.checks import check_count
 from gpurep.clustering import Clusters, cluster
 from gpurep.clustering.linkage import check_threshold
 from gpurep.cohort.contrast import Contrast, contrast
@@ -24,7 +25,6 @@ from gpurep.io.output import (
 )
 from gpurep.learn import classify
 from gpurep.learn.classifying import PERMUTATIONS
-from gpurep.learn.counts import check_count
 from gpurep.learn.result import Classification, discard_explanation
 from gpurep.motifs import search
 from gpurep.motifs.junctions import KnownJunctions
