@@ -131,14 +131,14 @@ def test_samples_that_share_nothing_are_still_classified(tmp_path):
         ({"depth": "deep"}, "give equal, raw"),
         ({"keep": 5}, "--preset shemesh"),
         ({"preset": "shemesh", "keep": 0}, "or cv"),
-        ({"holdouts": 0}, "from 1"),
+        ({"holdouts": 0}, "1 or more"),
         ({"holdouts": 2.5}, "whole number"),
         ({"permutations": None}, "whole number"),
         ({"depth": 2.5}, "give equal, raw"),
         ({"preset": "shemesh", "keep": 2.5}, "or cv"),
         ({"permutations": 10**7}, "limit"),
         ({"solver": "lbfgs"}, "native or cuml"),
-        ({"seed": -1}, "from 0"),
+        ({"seed": -1}, "0 or more"),
     ],
 )
 def test_bad_settings_get_a_message(planted, tmp_path, options, message):
