@@ -14,6 +14,7 @@ import typer
 
 import gpurep
 from gpurep.cli import app, filters, grs, limits
+from gpurep.features.encoder import Encoder
 from gpurep.motifs.settings import SearchSettings
 from gpurep.simulate.settings import Scenario
 
@@ -95,6 +96,7 @@ def api_page() -> str:
         for name in module.__all__
         if callable(getattr(module, name))
     }
+    public["gpurep.features.encoder.Encoder"] = Encoder  # whose parameters the encoders share
     seen = set()
     for name, item in public.items():
         if item not in seen:

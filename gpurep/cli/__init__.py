@@ -63,8 +63,6 @@ def main() -> None:
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
     except MemoryError:
-        sys.exit(
-            "Error: out of memory. A lower --memory or --gpu-memory makes batches smaller."
-        )
+        sys.exit("Error: out of memory. A lower --memory or --gpu-memory makes batches smaller.")
     finally:
         gc.freeze()

@@ -82,7 +82,7 @@ def qc(
     output: AnyPath | None = None,
     backend: Backend = "auto",
     force: bool = False,
-    **limits: Any,
+    **settings: Any,
 ) -> Cleaned:
     """Remove poor variants, and people who are poorly typed, outlying or related.
 
@@ -106,7 +106,7 @@ def qc(
     thin
         The highest r² between the variants used for components and IBD (0.2).
     """
-    cohort, rules = load(genotypes), Limits(**limits)
+    cohort, rules = load(genotypes), Limits(**settings)
     with (
         bed.output_prefix(output, OUTPUTS, force, cohort.inputs)
         if output
