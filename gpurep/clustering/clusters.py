@@ -33,7 +33,7 @@ from gpurep_kernels.device import Device
 
 MEMBERS, CLUSTERS, SUMMARY = "members.tsv", "clusters.tsv", "summary.json"
 MOST_LABEL_COLUMNS = 12  # beyond this, labels are hardly classes
-CORE_SECONDS_A_ROW = 1e-6
+CORE_SECONDS_A_ROW = 2.5e-7
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def cluster(
     min_subjects = check_count("min_subjects", min_subjects, 1)
     store = open_store(store)
     with output_folder(output, force=force, inputs=[store]) as folder:
-        cost = CORE_SECONDS_A_ROW * store.samples["rows"].sum() * (1 + 2 * threshold)
+        cost = CORE_SECONDS_A_ROW * store.samples["rows"].sum() * (1 + 16 * threshold**2)
         device = resolve(backend, core_seconds=cost)
         settings: dict = {"threshold": threshold, "min_subjects": min_subjects, "region": region}
         parts, shelf = parts_of(store, device), Shelf(folder)

@@ -30,9 +30,9 @@ MAX_PAIRS, MAX_PAIRS_A_ROW = 50_000_000, 10  # the larger holds; a pair is 60 by
 MAX_DENSE = 20_000
 ROWS_AT_ONCE = 1 << 18
 MOST_AT_ONCE, BYTES_A_PAIR = 50_000_000, 60  # while pairs are sorted
-CORE_SECONDS_A_ROW = 2e-7
+CORE_SECONDS_A_ROW = 3e-7
 # The share of all pairs of rows that fall in one group, over the pairs a core compares a second.
-CORE_SECONDS_A_PAIR = {False: 1e-3 / 1e10, True: 5e-2 / 1e10}
+CORE_SECONDS_A_PAIR = {False: 1e-3 / 1e10, True: 2.5e-2 / 1e10}
 
 
 class Found(NamedTuple):
@@ -220,5 +220,5 @@ def _spelled_out(pairs: pa.Table, clonotypes: pa.Table) -> pa.Table:
 
 def _core_seconds(rows: int, radius: int, ignore_genes: bool) -> float:
     """What a GPU would take over: deduplicating, and the pairs that the sieve lets through."""
-    passing = min(1, 10.0 ** (min(radius, 6) - 5))
+    passing = 10.0 ** (min(radius, 3) - 3)
     return CORE_SECONDS_A_ROW * rows + CORE_SECONDS_A_PAIR[ignore_genes] * passing * rows**2

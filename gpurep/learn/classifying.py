@@ -33,7 +33,7 @@ from gpurep.store import Store, open_store
 HOLDOUTS = {"default": 100, "shemesh": 1000, "mil": 100}
 MOST_FITS = 1_000_000
 # Rough costs on one core, for choosing a backend.
-CORE_SECONDS_A_ROW = 8e-6
+CORE_SECONDS_A_ROW = 3e-6
 CORE_SECONDS_A_SAMPLE_AND_FIT = {"default": 1.5e-5, "shemesh": 5e-4, "mil": 2e-4}
 CONFOUNDING_AUC = 0.75
 CONFOUNDED = (

@@ -22,7 +22,7 @@ from gpurep.learn.solver import choose_solver
 from gpurep.learn.training import Training, selection_of
 from gpurep.store import Filters
 
-CORE_SECONDS_A_ROW = 8e-6
+CORE_SECONDS_A_ROW = 3e-6
 
 
 class _Binary(ClassifierMixin, BaseEstimator):

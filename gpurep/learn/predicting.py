@@ -16,7 +16,7 @@ from gpurep.learn.model import Model
 from gpurep.learn.result import MODEL_FILE, Classification
 from gpurep.store import Store, open_store
 
-CORE_SECONDS_A_ROW = 2e-6
+CORE_SECONDS_A_ROW = 5e-7
 
 
 @with_limits

@@ -34,7 +34,7 @@ from gpurep.progress import log
 from gpurep.store import Store, open_store
 
 LEAST_DESCRIBED, MOST_DESCRIBED = 5, 20  # families; between these, the significant ones
-CORE_SECONDS_A_ROW = {"haystack": 4e-6, None: 4e-5}
+CORE_SECONDS_A_ROW = {"haystack": 8e-6, None: 4e-5}
 MOTIF_COLUMNS = [
     *("motif", "cases", "controls", "reads", "mev", "p_adjusted", "significant", "family"),
     *("overlap", "direction", "ratio_bound", "core"),

@@ -9,7 +9,7 @@ from gpurep.learn.result import MODEL_FILE
 from gpurep.motifs.junctions import KnownJunctions
 from gpurep.store import Store
 
-CORE_SECONDS_A_ROW = 2e-6
+CORE_SECONDS_A_ROW = 1e-6
 REPORT = "report.html"
 
 
