@@ -1,6 +1,6 @@
 # /// script
 # requires-python = ">=3.11,<3.13"
-# dependencies = ["immuneML==3.0.27"]
+# dependencies = ["immuneML==3.0.27", "fisher"]
 # ///
 """immuneML's 3-mer classifier, and its public-clone classifier after Emerson 2017."""
 
@@ -15,7 +15,10 @@ from immuneML.app.ImmuneMLApp import ImmuneMLApp
 from protocol import THREADS, serve, timed
 
 METHODS = {
-    "kmers": ({"KmerFrequency": {"k": 3}}, "LogisticRegression"),
+    "kmers": (
+        {"KmerFrequency": {"k": 3}},
+        {"LogisticRegression": {"solver": "lbfgs", "penalty": "l2"}},
+    ),
     "clones": (
         {"SequenceAbundance": {"comparison_attributes": ["cdr3_aa", "v_call", "j_call"]}},
         "ProbabilisticBinaryClassifier",

@@ -23,7 +23,7 @@ def cohorts(full: bool, backend: str) -> Iterator[Case]:
         Peer("immuneML, public clones", "immuneml", "immuneML", variant="clones"),
     ]
     few, many, deep = Cohort("IGH", 30, 3e4), Cohort("TRB", 600, 6e5), Cohort("IGH", 60, 1.2e6)
-    shallow = Cohort("TRB", 40, 4e4)
+    shallow = Cohort("TRB", 30, 1.5e4)
     for cohort, used in [(shallow, 3), (many, 1), (deep, 1)] if full else [(few, 1)]:
         yield Case(
             str(cohort),

@@ -20,7 +20,7 @@ FULL_PAIRS = [
     (SHALLOW_T, 2, True),
     (NAIVE_B, 2, False),
     (EXPANDED_B, 4, True),
-    (Cohort("naive IGH", 20, 2e5), 4, False),
+    (Cohort("naive IGH", 20, 1e5), 4, False),
 ]
 QUICK_LINKAGE = [(SMALL_B, 0.15)]
 FULL_LINKAGE = [(NAIVE_B, 0.15), (EXPANDED_B, 0.6), (Cohort("TRB", 100, 5e5), 0.25)]
@@ -38,12 +38,14 @@ def neighbors(full: bool, backend: str) -> Iterator[Case]:
         given = {"store": cohort.store, "rows": cohort.rows, "radius": radius, "genes": genes}
         command = ["neighbors", cohort.store, "--max-mismatches", radius]
         command += ["--ignore-genes"] * (not genes)
+        # On a CPU, scirpy passes the time limit on every large cohort; one row shows that.
+        with_scirpy = backend == "gpu" or cohort.size < 1e6 or cohort == DEEP_T
         yield Case(
             f"Within {radius}, {'same' if genes else 'any'} genes; {cohort}",
             "neighbors",
             given,
             lambda out, command=command: [[*command, "-o", out / "pairs.tsv"]],
-            peers,
+            peers if with_scirpy else peers[:-1],
             _pairs,
         )
 

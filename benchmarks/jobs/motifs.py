@@ -44,7 +44,7 @@ def matching(full: bool, backend: str) -> Iterator[Case]:
 
 
 def search(full: bool, backend: str) -> Iterator[Case]:
-    cohort = Cohort("whole IGH", 97, 5e4 if full else 2e3)
+    cohort = Cohort("whole IGH", 97, 3e4 if full else 2e3)
     command = ["motifs", cohort.store, "--case", "case", "--preset", "haystack"]
     yield Case(
         f"The paper's heuristic; {cohort}",
@@ -53,7 +53,7 @@ def search(full: bool, backend: str) -> Iterator[Case]:
         lambda out: [[*command, "--direction", "case", "-o", out]],
         [Peer("SQLite", "sqlite")],
         _motifs,
-        patience=3,
+        patience=4,
     )
 
 

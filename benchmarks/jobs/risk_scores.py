@@ -25,17 +25,21 @@ FILTERS = {"rounds": 0, "max_ibd": 1, "differential": 0, "hwe": 1e-50}
 TYPED = [f"--{name.replace('_', '-')}={value}" for name, value in FILTERS.items()]
 
 
-def simulated(people: int, variants: int) -> Path:
-    prefix = WORK / f"genotypes-{people}-{variants}"
+def simulated(people: int, variants: int, populations: int = 2) -> Path:
+    prefix = WORK / f"genotypes-{people}-{variants}-{populations}"
     if not Path(f"{prefix}.bed").exists():
-        settings = {"causal": min(200, variants // 500), "populations": 2, "relatives": 10}
+        settings = {
+            "causal": min(200, variants // 500),
+            "populations": populations,
+            "relatives": 10,
+        }
         grs.simulate(prefix, people=people, variants=variants, seed=1, **settings)
     return prefix
 
 
 def genotypes(full: bool, backend: str) -> Iterator[Case]:
-    people, variants = (10_000, 300_000) if full else (2000, 20_000)
-    prefix, weights = simulated(people, variants), WORK / "weights.tsv"
+    people, variants = (10_000, 200_000) if full else (2000, 20_000)
+    prefix, weights = simulated(people, variants, 1), WORK / "weights.tsv"
     size = f"{people:,} people, {variants:,} variants"
     yield Case(
         f"Filter; {size}",
@@ -56,7 +60,7 @@ def genotypes(full: bool, backend: str) -> Iterator[Case]:
         _scores,
         partial(np.allclose, rtol=1e-3, atol=0.05),
     )
-    people, variants = (4000, 50_000) if full else (2000, 20_000)
+    people, variants = (4000, 40_000) if full else (2000, 20_000)
     given, size = (
         {"prefix": simulated(people, variants)},
         f"{people:,} people, {variants:,} variants",
@@ -91,7 +95,7 @@ def lasso(full: bool, backend: str) -> Iterator[Case]:
 
 def _result(out: Path, *endings: str) -> pd.DataFrame:
     (path,) = (path for ending in endings for path in out.glob(f"result.{ending}"))
-    return pd.read_csv(path, sep=r"\s+")
+    return pd.read_csv(path, sep="\t" if path.suffix == ".tsv" else r"\s+")
 
 
 def _scores(out: Path) -> np.ndarray:
