@@ -13,6 +13,8 @@ from junctions import clonotypes, write_pairs
 from protocol import THREADS, on_all_cores, serve, timed
 from scirpy.ir_dist import metrics
 
+GPU_WIDTH = 2000  # neighbours of one junction; a million times this must fit in 32 bits
+
 
 def neighbors(out: Path, rows: str, radius: int, genes: bool, variant: str) -> None:
     """As in scirpy's own pipeline, all junctions are compared, and genes are checked afterwards."""
@@ -24,7 +26,7 @@ def neighbors(out: Path, rows: str, radius: int, genes: bool, variant: str) -> N
         table, edges = clonotypes(rows, genes)
         texts = np.array(table["junction_aa"].to_pylist())
         if variant == "gpu":
-            metric = metrics.GPUHammingDistanceCalculator(cutoff=radius)
+            metric = metrics.GPUHammingDistanceCalculator(cutoff=radius, gpu_block_width=GPU_WIDTH)
         else:
             metric = metrics.HammingDistanceCalculator(n_jobs=THREADS, cutoff=radius)
         matrix = metric.calc_dist_mat(texts).tocoo()

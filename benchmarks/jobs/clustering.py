@@ -15,11 +15,11 @@ NAIVE_B, EXPANDED_B = Cohort("naive IGH", 100, 1e6), Cohort("expanded IGH", 10, 
 # The cohort, the mismatches, and whether genes must match.
 QUICK_PAIRS = [(SMALL_T, 1, False), (SMALL_B, 4, True)]
 FULL_PAIRS = [
-    (DEEP_T, 1, True),
     (SHALLOW_T, 1, False),
-    (SHALLOW_T, 2, True),
     (NAIVE_B, 2, False),
     (EXPANDED_B, 4, True),
+    (DEEP_T, 1, True),
+    (SHALLOW_T, 2, True),
     (Cohort("naive IGH", 20, 1e5), 4, False),
 ]
 QUICK_LINKAGE = [(SMALL_B, 0.15)]
