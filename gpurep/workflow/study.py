@@ -103,7 +103,10 @@ def run(
     with output_folder(output, force=force, inputs=inputs, resume=True) as folder:
         journal = Journal(folder, Path(output), force)
         store = _imported(journal, sheet, species).select(filters)
-        design = contrast(store, case, control)  # refuse an unknown label before long work
+        try:
+            design = contrast(store, case, control)  # refuse an unknown label before long work
+        except InputError as error:  # the user knows the sheet, and not the hidden store
+            raise InputError(str(error).replace(str(store.path), str(sheet))) from None
         device = resolve(backend, core_seconds=CORE_SECONDS_A_ROW * store.samples["rows"].sum())
         analyses = _Analyses(journal, store, device)
         clustering: dict = {"threshold": threshold, "min_subjects": min_subjects}

@@ -77,6 +77,11 @@ def test_a_mistyped_setting_is_an_error_before_any_work(tmp_path, setting):
     assert not any(tmp_path.iterdir())
 
 
+def test_an_unknown_label_names_the_sheet(sheet, tmp_path):
+    with pytest.raises(InputError, match=r'manifest.tsv: no sample is labelled "celiac"'):
+        gpurep.run(sheet, "celiac", tmp_path / "out")
+
+
 def test_the_demo_finds_what_it_planted_and_replaces_only_itself(tmp_path, monkeypatch):
     monkeypatch.setitem(demo.COHORT, "reads", 200)
     for _ in range(2):
