@@ -96,8 +96,7 @@ def relationships(
     size = max(1, cells // people)
     for start in range(0, len(words), size):
         rows = slice(start, start + size)
-        values = xp.take(unpack(device, words[rows], entries[rows]), slots, axis=1)
-        values = xp.ascontiguousarray(values.T)
+        values = xp.ascontiguousarray(unpack(device, words[rows], entries[rows]).T)[slots]
         for top in range(0, people, PANEL):
             stop, panel = top + PANEL, values[top : top + PANEL]
             matrix[top:stop, top:stop] += xp.matmul(panel, panel.T)  # NumPy computes one triangle
