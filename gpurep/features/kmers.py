@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from gpurep.backend import Backend
 from gpurep.backend.threads import turn
@@ -115,4 +116,5 @@ class AtchleyEncoder(KmerEncoder):
         factors = table[residues].reshape(len(residues), -1)
         first, second = np.triu_indices(factors.shape[1])
         terms = np.hstack([factors, factors[:, first] * factors[:, second]])
-        return shares(tallied) @ terms
+        with threadpool_limits(1, "blas"):  # on a busy machine, its threads mostly wait
+            return shares(tallied) @ terms
