@@ -90,6 +90,7 @@ def lasso(full: bool, backend: str) -> Iterator[Case]:
             [Peer("adelie", "adelie", "adelie")],
             lambda out: array(out) @ x,  # linked variants can swap weights; scores cannot change
             lambda ours, theirs: np.linalg.norm(ours - theirs) < 0.01 * np.linalg.norm(theirs),
+            patience=2,
         )
 
 
