@@ -13,11 +13,12 @@ import numpy as np
 from benchmarks.harness import best_time, report
 from benchmarks.shapes import LETTERS
 from gpurep.backend import available_threads, resolve
-from gpurep_kernels import matching, pairs, sieve
+from gpurep_kernels.clustering import pairs, sieve
 from gpurep_kernels.device import Device
 from gpurep_kernels.genotypes.packing import count_calls, sum_variants
 from gpurep_kernels.genotypes.pairs import relationships, shared_states
 from gpurep_kernels.hamming import Ragged, pack
+from gpurep_kernels.motifs import matching
 
 # Results a clock of one multiprocessor, at compute capability 9.0 (CUDA C++ Programming Guide).
 GPU_LANES = {"FMAs": 128, "operations": 64, "bit counts": 16}

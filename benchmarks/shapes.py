@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpurep.io.sequences import AMINO_ACIDS
+from gpurep.io.repertoires.sequences import AMINO_ACIDS
 
 LETTERS = np.frombuffer(AMINO_ACIDS.encode(), np.uint8)
 # Roughly the residues of TRB junctions' middles: glycine, serine and a few others dominate.

@@ -90,7 +90,7 @@ def _head_count(samples: "pd.DataFrame") -> str:
 
 
 def _print_samples(samples: "pd.DataFrame", columns: list[str]) -> None:
-    from gpurep.io.records import describe_drops
+    from gpurep.io.repertoires.records import describe_drops
     from gpurep.io.schema import DROP_REASONS
 
     drops = samples[[f"dropped_{name}" for name in DROP_REASONS]].set_axis(DROP_REASONS, axis=1)

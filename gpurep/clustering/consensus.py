@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from gpurep.clustering.clonotypes import Clonotypes
 from gpurep.io.arrays import text_column
-from gpurep_kernels import consensus as kernels
+from gpurep_kernels.clustering import consensus as kernels
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import Ragged
 

@@ -5,8 +5,8 @@ import numpy as np
 from gpurep.clustering.clonotypes import Clonotypes, region_trim
 from gpurep.errors import InputError
 from gpurep.progress import stage
+from gpurep_kernels.clustering.linkage import complete_linkage
 from gpurep_kernels.device import Device
-from gpurep_kernels.linkage import complete_linkage
 
 
 def check_threshold(threshold: float) -> None:

@@ -19,7 +19,7 @@ from gpurep.io.output import AnyPath, output_file, write_table
 from gpurep.io.shelf import Pieces, Shelf
 from gpurep.progress import stage
 from gpurep.store import Store, open_store
-from gpurep_kernels import pairs
+from gpurep_kernels.clustering import pairs
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import MAX_LENGTH
 

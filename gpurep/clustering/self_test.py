@@ -10,10 +10,10 @@ from gpurep.clustering.consensus import consensus, count_subjects, members_by_cl
 from gpurep.clustering.linkage import link
 from gpurep.clustering.neighbors import close_pairs
 from gpurep.io.arrays import name_column, ragged
-from gpurep_kernels.chains import Tuning
+from gpurep_kernels.clustering.chains import Tuning
+from gpurep_kernels.clustering.linkage import complete_linkage
+from gpurep_kernels.clustering.sieve import masks_for, sorted_bands
 from gpurep_kernels.device import Device
-from gpurep_kernels.linkage import complete_linkage
-from gpurep_kernels.sieve import masks_for, sorted_bands
 
 READS = 60
 

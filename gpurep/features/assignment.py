@@ -11,7 +11,7 @@ from gpurep.clustering.linkage import allowed_mismatches
 from gpurep.features.lots import Lot
 from gpurep.io.arrays import codes, ragged
 from gpurep.io.schema import MAX_JUNCTION_RESIDUES, TEXT
-from gpurep_kernels.centres import file_centres, search_centres
+from gpurep_kernels.clustering.centres import file_centres, search_centres
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import Ragged, pack
 

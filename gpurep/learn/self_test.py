@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from gpurep.learn.solver import fit_cuml, newton
-from gpurep_kernels.centres import file_centres, search_centres
+from gpurep_kernels.clustering.centres import file_centres, search_centres
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import Ragged, pack
 from gpurep_kernels.learning.burden import burden_scores

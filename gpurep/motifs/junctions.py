@@ -16,7 +16,7 @@ from gpurep.io.output import AnyPath
 from gpurep.io.text import read_whole
 from gpurep.motifs.notation import AMINO_ACIDS
 from gpurep.progress import log
-from gpurep_kernels.centres import file_centres, search_centres
+from gpurep_kernels.clustering.centres import file_centres, search_centres
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import MAX_LENGTH, Ragged, pack
 

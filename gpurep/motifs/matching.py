@@ -18,9 +18,9 @@ from gpurep.motifs.junctions import KnownJunctions
 from gpurep.motifs.notation import Motif
 from gpurep.progress import stage
 from gpurep.store import READ_COLUMNS, Store, airr_table, open_store
-from gpurep_kernels import matching
 from gpurep_kernels.device import Device
-from gpurep_kernels.matching import AnchoredReads
+from gpurep_kernels.motifs import matching
+from gpurep_kernels.motifs.matching import AnchoredReads
 
 COLUMNS = ("sample", "count", "sequence_aa", "junction_aa", "junction_start_aa")
 CORE_SECONDS_A_READ_AND_MOTIF = 1e-9

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from gpurep.errors import InputError
-from gpurep.io.sequences import AMINO_ACIDS
-from gpurep_kernels.matching import Site
+from gpurep.io.repertoires.sequences import AMINO_ACIDS
+from gpurep_kernels.motifs.matching import Site
 
 MAX_OFFSET = 100_000
 _RESIDUE = r"[A-Z]|\[[A-Z]+\]"

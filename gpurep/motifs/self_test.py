@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from gpurep.motifs.notation import AMINO_ACIDS, Motif
-from gpurep_kernels import matching
 from gpurep_kernels.device import Device
+from gpurep_kernels.motifs import matching
 from gpurep_kernels.motifs.exhaustive import best_by_labelling, find_motifs
 from gpurep_kernels.motifs.heuristic import Heuristic, Thresholds
 from gpurep_kernels.motifs.lists import agreement

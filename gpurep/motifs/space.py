@@ -16,7 +16,7 @@ from gpurep.io.arrays import run_edges
 from gpurep.motifs.notation import Motif
 from gpurep.motifs.stored import MOST_LOT_ROWS, StoredLots
 from gpurep_kernels.device import Device
-from gpurep_kernels.matching import Site
+from gpurep_kernels.motifs.matching import Site
 from gpurep_kernels.motifs.tally import Tally
 from gpurep_kernels.motifs.triplets import BASE, CODES, MAX_UNITS, NO_ITEM
 

@@ -9,7 +9,7 @@ from gpurep.germline import GENETIC_CODE
 from gpurep.motifs.notation import AMINO_ACIDS, Motif
 from gpurep.simulate.recombination import NO_BASE, Reads
 from gpurep.simulate.segments import RESIDUES, encode
-from gpurep_kernels.matching import Site
+from gpurep_kernels.motifs.matching import Site
 
 # IGHV3's QMNSLRAEDTA, which starts 14 residues before the junction.
 _GERMLINE_WINDOW = encode("CAAATGAACAGCCTGAGAGCCGAGGACACGGCT")

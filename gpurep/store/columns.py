@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpurep.io.arrays import name_column, text_column
-from gpurep.io.genes import gene_of
+from gpurep.io.repertoires.genes import gene_of
 from gpurep.io.schema import NAME, NUMBER_COLUMNS, READS, TEXT_COLUMNS
 from gpurep.store.layout import Header
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from gpurep.errors import InputError
-from gpurep.io.genes import LOCI, isotype_name, locus_name
 from gpurep.io.names import folded, listed, wording
+from gpurep.io.repertoires.genes import LOCI, isotype_name, locus_name
 
 Values = str | Collection[str]
 

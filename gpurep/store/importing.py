@@ -14,11 +14,11 @@ import pyarrow as pa
 from gpurep.backend import with_limits
 from gpurep.errors import InputError
 from gpurep.io.arrays import run_edges
-from gpurep.io.genes import warn_of_unknown_genes
-from gpurep.io.layout import SampleColumns
 from gpurep.io.output import output_file
-from gpurep.io.records import refuse_no_reads, refuse_same_reads
-from gpurep.io.samples import collect_samples
+from gpurep.io.repertoires.genes import warn_of_unknown_genes
+from gpurep.io.repertoires.layout import SampleColumns
+from gpurep.io.repertoires.records import refuse_no_reads, refuse_same_reads
+from gpurep.io.repertoires.samples import collect_samples
 from gpurep.io.schema import READS
 from gpurep.store.hdf5 import create_versioned
 from gpurep.store.layout import KIND, VERSION
@@ -61,7 +61,7 @@ def import_(
     sample_column, subject_column, label_column
         For a table of many samples; by default `sample_id`, `subject_id` and `label`.
     """
-    from gpurep.io.sources import Settings, open_source  # loads numba
+    from gpurep.io.repertoires.sources import Settings, open_source  # loads numba
 
     if append and not Path(output).exists():
         raise InputError(f"{output} does not exist. Correct the path, or leave out --append.")
@@ -94,7 +94,7 @@ def import_(
 
 def input_files(source: str | os.PathLike[str], species: str) -> list[Path]:
     """The files that `import_` would read."""
-    from gpurep.io.sources import Settings, open_source
+    from gpurep.io.repertoires.sources import Settings, open_source
 
     return open_source(source, Settings(species, "cpu"), SampleColumns()).inputs
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import h5py
 import numpy as np
 
-from gpurep.io.records import TableRecord
+from gpurep.io.repertoires.records import TableRecord
 
 KIND = "store"
 VERSION = 1

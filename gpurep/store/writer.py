@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from gpurep.errors import InputError
 from gpurep.io.arrays import codes, ragged, run_edges
-from gpurep.io.records import TableRecord
+from gpurep.io.repertoires.records import TableRecord
 from gpurep.io.schema import MAX_NAMES, NAME_COLUMNS, NUMBER_COLUMNS, TEXT_COLUMNS
 from gpurep.store.layout import Header, Stratum
 

@@ -16,7 +16,7 @@ from gpurep.backend.sizes import size_text
 from gpurep.clustering import self_test as clustering
 from gpurep.explain import self_test as explaining
 from gpurep.grs import self_test as genotypes
-from gpurep.io import cudf_reader
+from gpurep.io.repertoires import cudf_reader
 from gpurep.learn import self_test as learning
 from gpurep.motifs import self_test as motifs
 from gpurep.progress import stage

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpurep_kernels import chains, pairs, settling, sieve
-from gpurep_kernels.consensus import consensus
+from gpurep_kernels.clustering import chains, pairs, settling, sieve
+from gpurep_kernels.clustering.consensus import consensus
+from gpurep_kernels.clustering.linkage import complete_linkage
 from gpurep_kernels.cpu import CpuDevice
 from gpurep_kernels.distinct import distinct
 from gpurep_kernels.hamming import Ragged, pack
-from gpurep_kernels.linkage import complete_linkage
 from tests.clustering.naive import family, hamming, partition, scipy_clusters
 
 

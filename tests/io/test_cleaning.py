@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from gpurep.io.genes import gene_call, isotype_name
+from gpurep.io.repertoires.genes import gene_call, isotype_name
 from gpurep.store import info
 from tests.io.tables import airr, as_text, column, dna, import_table, rows
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from gpurep.io import cudf_reader, frames, samples, spool
+from gpurep.io.repertoires import cudf_reader, frames, samples, spool
 from gpurep.store import Filters, export, import_, info
 from tests.io.tables import (
     ROW,

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpurep.io import cells, delimited
+from gpurep.io.repertoires import cells, delimited
 from gpurep.io.schema import MAX_LINE_BYTES
 from tests.io.tables import ROW, airr, as_text, column, import_table, refused, rows, write
 

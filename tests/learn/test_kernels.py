@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from gpurep.learn.self_test import CHECKS
-from gpurep_kernels.centres import file_centres, search_centres
+from gpurep_kernels.clustering.centres import file_centres, search_centres
 from gpurep_kernels.hamming import Ragged, pack
 from gpurep_kernels.learning import burden, forest
 from gpurep_kernels.learning.columns import count_carriers, put_columns

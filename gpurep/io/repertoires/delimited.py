@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from gpurep.errors import InputError
-from gpurep.io import cells, scan, text
-from gpurep.io.cells import Cells
-from gpurep.io.genes import isotype_name
-from gpurep.io.layout import Layout, SampleColumns, find_layout, not_a_table
+from gpurep.io import text
+from gpurep.io.repertoires import cells, scan
+from gpurep.io.repertoires.cells import Cells
+from gpurep.io.repertoires.genes import isotype_name
+from gpurep.io.repertoires.layout import Layout, SampleColumns, find_layout, not_a_table
 from gpurep.io.schema import MAX_LINE_BYTES
 from gpurep.progress import Advance
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gpurep.io import genes, reads, scan, sequences, values
 from gpurep.io.arrays import name_column, text_column
-from gpurep.io.cells import Cells, copied
+from gpurep.io.repertoires import genes, reads, scan, sequences, values
+from gpurep.io.repertoires.cells import Cells, copied
 from gpurep.io.schema import DROP_REASONS, READS
 
 _KEPT = len(DROP_REASONS)

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpurep.io.arrays import codes
-from gpurep.io.cells import Cells
-from gpurep.io.layout import Slots
+from gpurep.io.repertoires.cells import Cells
+from gpurep.io.repertoires.layout import Slots
 from gpurep.io.schema import MAX_COUNT, TEXT
 
 # Row i has the value values[indices[i]]; values[0] stands for blank.

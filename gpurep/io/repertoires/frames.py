@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from gpurep.errors import InputError
-from gpurep.io.cells import Cells
-from gpurep.io.layout import Layout, SampleColumns, find_layout, not_a_table
+from gpurep.io.repertoires.cells import Cells
+from gpurep.io.repertoires.layout import Layout, SampleColumns, find_layout, not_a_table
 from gpurep.progress import Advance
 
 FRAME = "the frame"

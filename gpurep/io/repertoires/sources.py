@@ -14,17 +14,17 @@ import numpy as np
 import pyarrow as pa
 
 from gpurep.errors import InputError
-from gpurep.io import cudf_reader, delimited, frames, sheet, spool
 from gpurep.io.arrays import codes
-from gpurep.io.cells import JOINED_BYTES, Cells, joined
-from gpurep.io.clean import Cleaned, clean
-from gpurep.io.genes import species_name
-from gpurep.io.layout import SampleColumns, is_repertoire_header
 from gpurep.io.names import tidy
 from gpurep.io.parallel import chain_ahead
-from gpurep.io.records import TableRecord
+from gpurep.io.repertoires import cudf_reader, delimited, frames, sheet, spool
+from gpurep.io.repertoires.cells import JOINED_BYTES, Cells, joined
+from gpurep.io.repertoires.clean import Cleaned, clean
+from gpurep.io.repertoires.genes import species_name
+from gpurep.io.repertoires.layout import SampleColumns, is_repertoire_header
+from gpurep.io.repertoires.records import TableRecord
+from gpurep.io.repertoires.samples import Entry, refuse_too_many
 from gpurep.io.rows import is_workbook
-from gpurep.io.samples import Entry, refuse_too_many
 from gpurep.progress import Advance, log, stage
 
 # Close one that is not read to its end, or its threads wait for ever.

@@ -11,11 +11,12 @@ import pandas as pd
 import pyarrow as pa
 
 from gpurep.errors import InputError
-from gpurep.io import frames, text
-from gpurep.io.layout import is_repertoire_header, nearly_a_table
+from gpurep.io import text
 from gpurep.io.names import column_key, listed, tidy, wording
+from gpurep.io.repertoires import frames
+from gpurep.io.repertoires.layout import is_repertoire_header, nearly_a_table
+from gpurep.io.repertoires.samples import Entry, refuse_too_many
 from gpurep.io.rows import Rows, frame_rows, is_filler, is_workbook, text_rows, workbook_rows
-from gpurep.io.samples import Entry, refuse_too_many
 
 # Each column's usual name comes first, and wins if a sheet has several.
 _SPELLINGS = {

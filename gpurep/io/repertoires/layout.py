@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from functools import lru_cache
 
 from gpurep.errors import InputError
-from gpurep.io.formats import FORMATS, IN_ANY_FORMAT, Format
 from gpurep.io.names import column_key, listed, tidy, wording
+from gpurep.io.repertoires.formats import FORMATS, IN_ANY_FORMAT, Format
 from gpurep.io.schema import SHEET_PREFIX
 
 # The columns that are read are numbered from 0: their slots. -1 is a column that is absent.

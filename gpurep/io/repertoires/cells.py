@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from gpurep.errors import InputError
-from gpurep.io import scan
 from gpurep.io.arrays import Column, ragged, text_column
-from gpurep.io.layout import Layout
+from gpurep.io.repertoires import scan
+from gpurep.io.repertoires.layout import Layout
 from gpurep.io.schema import TEXT
 
 BLOCK_BYTES = 4 << 20

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpurep_kernels.chains import (
+from gpurep_kernels.clustering.chains import (
     NONE,
     UNSETTLED,
     Chains,
@@ -25,12 +25,12 @@ from gpurep_kernels.chains import (
     farthest,
     singletons,
 )
+from gpurep_kernels.clustering.pairs import close_pairs
+from gpurep_kernels.clustering.settling import live_edges, member_pairs
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import HASH_BITS, Packed
 from gpurep_kernels.kernel import Array, kernel
-from gpurep_kernels.pairs import close_pairs
 from gpurep_kernels.primitives import as_int, atomic_min
-from gpurep_kernels.settling import live_edges, member_pairs
 
 EDGES_A_SEQUENCE = 16  # bounds the memory: a denser level is taken in several steps
 BYTES_AN_EDGE = 64  # with its copies

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpurep.germline import BASES as CODON_BASES
 from gpurep.germline import GENETIC_CODE
-from gpurep.io.intrinsics import copy_bytes, kernel, word_at
+from gpurep.io.repertoires.intrinsics import copy_bytes, kernel, word_at
 
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 SOUND, MISSING, OUT_OF_FRAME, BAD_RESIDUE = range(4)

@@ -11,9 +11,9 @@ from pathlib import Path
 from types import ModuleType
 
 from gpurep.errors import InputError
-from gpurep.io import scan
-from gpurep.io.cells import Cells, copied
-from gpurep.io.delimited import Block, parse_on_cpu, read_delimited
+from gpurep.io.repertoires import scan
+from gpurep.io.repertoires.cells import Cells, copied
+from gpurep.io.repertoires.delimited import Block, parse_on_cpu, read_delimited
 
 _SELF_TEST_ROWS = (
     ("junction_aa", "note", "v_call", "j_call", "duplicate_count", "sequence_id"),

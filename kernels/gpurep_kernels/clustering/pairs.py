@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numba.extending import register_jitable
 
-from gpurep_kernels.chains import (
+from gpurep_kernels.clustering.chains import (
     NONE,
     UNSETTLED,
     Chains,
@@ -18,13 +18,13 @@ from gpurep_kernels.chains import (
     farthest,
     singletons,
 )
+from gpurep_kernels.clustering.settling import live_edges
+from gpurep_kernels.clustering.sieve import Band, bands
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import HASH_BITS, PLANES, Packed, differences, mismatches, word_of
 from gpurep_kernels.kernel import Array, team_kernel
 from gpurep_kernels.primitives import atomic_add, barrier, lowest_bit
 from gpurep_kernels.ranges import steps
-from gpurep_kernels.settling import live_edges
-from gpurep_kernels.sieve import Band, bands
 
 LANES = 128
 ROWS_A_LANE = 4  # each column that is loaded serves this many rows

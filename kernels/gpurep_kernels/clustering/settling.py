@@ -3,7 +3,7 @@
 import numpy as np
 from numba.extending import register_jitable
 
-from gpurep_kernels.chains import NONE, UNSETTLED, Chains, Edges, bound_for, from_member
+from gpurep_kernels.clustering.chains import NONE, UNSETTLED, Chains, Edges, bound_for, from_member
 from gpurep_kernels.device import Device
 from gpurep_kernels.hamming import HASH_BITS, PLANES, mismatches
 from gpurep_kernels.kernel import Array, heavy_kernel, team_kernel

@@ -6,7 +6,7 @@ only notes where the wanted cells lie.
 
 import numpy as np
 
-from gpurep.io.intrinsics import copy_bytes, kernel, places_of, word_at
+from gpurep.io.repertoires.intrinsics import copy_bytes, kernel, places_of, word_at
 from gpurep_kernels.primitives import lowest_bit
 
 TAB, NEWLINE, RETURN, SPACE, QUOTE, APOSTROPHE = b"\t\n\r \"'"

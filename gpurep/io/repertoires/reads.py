@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from gpurep.io import sequences
-from gpurep.io.cells import Cells, copied
+from gpurep.io.repertoires import sequences
+from gpurep.io.repertoires.cells import Cells, copied
 from gpurep.io.schema import MAX_CELL_BYTES, MAX_JUNCTION_RESIDUES
 
 Ragged = tuple[np.ndarray, np.ndarray]

@@ -1,0 +1,1 @@
+"""Close pairs, complete linkage, consensus and the nearest of fixed centres."""
