@@ -1,1 +1,1 @@
-"""Sample sheets and vendors' tables, read into one Arrow schema."""
+"""Files in and out: tables that users give, and results that are written safely."""

@@ -143,7 +143,7 @@ def test_a_missing_or_other_store_is_refused(classified, tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"bags": "reads"}, "clusters or repertoires"), ({"permutations": 0}, "from 1 to")],
+    [({"bags": "reads"}, "clusters or repertoires"), ({"permutations": 0}, "1 to")],
 )
 def test_bad_settings_are_refused(classified, options, message):
     with pytest.raises(InputError, match=message):
