@@ -77,5 +77,6 @@ def _source_digest(module: str) -> str:
             for value in vars(sys.modules[name]).values()
         }
         pending += [home for home in homes - reached if home.startswith(f"{__package__}.")]
-    sources = (Path(inspect.getfile(sys.modules[name])).read_bytes() for name in sorted(reached))
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
+    names = sorted(reached)  # cached code imports them, so a moved module makes it stale too
+    sources = (Path(inspect.getfile(sys.modules[name])).read_bytes() for name in names)
+    return hashlib.sha256(b"".join([" ".join(names).encode(), *sources])).hexdigest()[:12]
