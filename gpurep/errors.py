@@ -6,4 +6,8 @@ class InputError(ValueError):
 
 
 class SetupError(InputError):
-    """The machine or cluster is at fault, so the same input may work once that is put right."""
+    """Something is missing from this machine or cluster, so the same command may work elsewhere."""
+
+
+class CohortError(InputError):
+    """The analysis does not suit this cohort, wherever it is run. `run` skips it, and goes on."""

@@ -9,6 +9,7 @@ from gpurep.backend.limits import (
     limits,
     rows_at_once,
     spare_memory,
+    threads_that_fit,
     with_limits,
 )
 from gpurep.backend.spreading import spread, spread_unordered, worker_count
@@ -23,6 +24,7 @@ __all__ = [
     "spare_memory",
     "spread",
     "spread_unordered",
+    "threads_that_fit",
     "with_limits",
     "worker_count",
 ]

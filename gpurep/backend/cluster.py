@@ -1,8 +1,11 @@
 """A Dask cluster: one that gpurep starts, or one that is already running."""
 
 import logging
+import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from importlib.util import find_spec
 from itertools import islice
@@ -57,11 +60,14 @@ class Cluster(ExitStack):
 
     def _connect(self, scheduler: Any) -> Any:
         from distributed import Client
+        from distributed.utils import silence_logging_cmgr
 
         if isinstance(scheduler, Client):
             if scheduler.status != "running":
                 raise SetupError("The Dask client is closed. Give one that is connected.")
             return scheduler
+        # Dask logs its own tracebacks for faults that reach the user as one message.
+        self.enter_context(silence_logging_cmgr(logging.CRITICAL))
         try:
             client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
@@ -106,6 +112,8 @@ class Cluster(ExitStack):
     def map(self, job: Callable, pieces: list, costs: Sequence[float] | None) -> Iterator:
         """See `spread_unordered`."""
         from distributed import KilledWorker, as_completed
+        from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
 
         from gpurep.backend import worker
 
@@ -138,6 +146,11 @@ class Cluster(ExitStack):
                 future.release()
                 top_up()
                 yield index, result
+        except (CancelledError, ClosedClientError, CommClosedError) as error:
+            raise SetupError(
+                "The connection to the Dask scheduler was lost. Start it and its workers, and give "
+                "the command again; `run` keeps the steps that were finished."
+            ) from error
         except ImportError as error:
             raise SetupError(
                 f"A worker lacks {error.name}. Install gpurep on every machine."
@@ -185,5 +198,18 @@ def _local_cluster(workers: int, on_gpus: bool) -> Any:
 
     log.info("Starting %d Dask worker%s%s.", workers, "s" * (workers > 1), ", one a GPU" * on_gpus)
     # Dask would have malloc give back each freed array at once, which is a tenth slower.
-    with dask.config.set({"distributed.nanny.pre-spawn-environ": {}}):
+    with dask.config.set({"distributed.nanny.pre-spawn-environ": {}}), _deaf_to_ctrl_c():
         return (LocalCUDACluster if on_gpus else LocalCluster)(**options)
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Processes started meanwhile stay so. This one then stops them, with no tracebacks."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)

@@ -76,10 +76,11 @@ def limits(
     changes: dict[str, Any] = {"threads": threads}
     if gpu_memory is not None:
         changes["gpu_memory"] = parse_size("gpu_memory", gpu_memory)
-    if budget is not None and budget < LIBRARY_BYTES:
+    if budget is not None and budget < (least := LIBRARY_BYTES * (1 + (workers or 0))):
         log.warning(
-            "The libraries alone take about %s, more than --memory. Batches will be tiny.",
-            size_text(LIBRARY_BYTES),
+            "The libraries alone take about %s%s, so --memory will be exceeded, in tiny batches.",
+            size_text(least),
+            f" in {workers + 1} processes" if workers else "",
         )
     with holding(**changes) as outer:
         changes = {}
@@ -90,8 +91,10 @@ def limits(
                 budget = (budget or outer.memory) // (workers + 1)
             cluster = Cluster(scheduler, workers, outer.threads, budget, outer.gpu_memory)
             changes["cluster"] = outer.cleanup.enter_context(cluster)
-            if scheduler is not None and (least := cluster.least_memory()):
-                budget = min(budget or outer.memory, least)  # work is cut to size in this process
+            if scheduler is not None and (smallest := cluster.least_memory()):
+                budget = min(
+                    budget or outer.memory, smallest
+                )  # work is cut to size in this process
         if budget is not None:
             # What the calling program holds already is its own affair.
             changes["memory"] = budget + max(0, host.resident_memory() - LIBRARY_BYTES)
@@ -138,6 +141,11 @@ def spare_memory() -> int:
     if host.resident_memory() > now.memory / 4:  # otherwise, reusing that memory is quicker
         host.release_unused()
     return max(now.least_spare, now.memory - max(host.resident_memory(), LIBRARY_BYTES))
+
+
+def threads_that_fit(bytes_a_thread: int) -> int:
+    """The available threads, or as many of them as there is memory for."""
+    return max(1, min(available_threads(), spare_memory() // bytes_a_thread))
 
 
 def rows_at_once(device: Device, host_bytes_a_row: float, device_bytes_a_row: float = 0) -> int:

@@ -73,5 +73,8 @@ def work(job_name: str, piece: bytes) -> Any:
     memory = min(filter(None, [job.memory, allowed]), default=None)
     threads = job.threads or worker.state.nthreads
     with _one_at_a_time, holding(threads=threads, memory=memory, gpu_memory=job.gpu_memory):
-        result = job.function(_unpacked(piece))
-        return list(result) if isinstance(result, Iterator) else result
+        try:
+            result = job.function(_unpacked(piece))
+            return list(result) if isinstance(result, Iterator) else result
+        except SetupError as error:
+            raise SetupError(f"On the worker at {worker.address}: {error}") from None

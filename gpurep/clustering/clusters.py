@@ -27,11 +27,13 @@ from gpurep.io.output import (
     write_provenance,
     write_table,
 )
-from gpurep.io.shelf import Pieces, Shelf
+from gpurep.io.schema import NAME, TEXT
+from gpurep.io.shelf import ROWS_A_PIECE, Pieces, Shelf
 from gpurep.store import Store, open_store
 from gpurep_kernels.device import Device
 
 MEMBERS, CLUSTERS, SUMMARY = "members.tsv", "clusters.tsv", "summary.json"
+TEXT_COLUMNS = ("v_gene", "j_gene", "junction_aa", "consensus")
 MOST_LABEL_COLUMNS = 12  # beyond this, labels are hardly classes
 CORE_SECONDS_A_ROW = 2.5e-7
 
@@ -176,9 +178,13 @@ def _renumbered(shift: int, kind: type, table: pa.Table) -> pa.Table:
 
 
 def _read_pieces(path: Path) -> Iterator[pa.Table]:
-    text = ["v_gene", "j_gene", "junction_aa", "consensus"]
-    frame = read_table(path, text).astype(dict.fromkeys(text[:2], "category"))
-    yield pa.Table.from_pandas(frame, preserve_index=False)
+    with read_table(path, TEXT_COLUMNS, chunksize=ROWS_A_PIECE) as frames:
+        for frame in frames:
+            yield pa.table({name: pa.array(frame[name].tolist(), _kind_of(name)) for name in frame})
+
+
+def _kind_of(column: str) -> pa.DataType:
+    return NAME if column.endswith("_gene") else TEXT if column in TEXT_COLUMNS else pa.int64()
 
 
 def _describe(

@@ -98,6 +98,13 @@ def output_folder(
     folder = Path(path)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{path} is a file. Give the name of a folder to write.")
+    if not resume and (begun := folder / _WORK / "work" / JOURNAL).exists():
+        if not force:
+            raise InputError(
+                f"{path} holds an unfinished `gpurep run`. Give that command again to finish it, "
+                "choose another output, or add --force to discard it."
+            )
+        refuse_inputs(begun.parent.rglob("*"), inputs)
     is_new = not folder.exists()
     _make_folder(folder)
     try:
@@ -158,14 +165,17 @@ def recorded_paths(folder: Path, source: Mapping[str, Any]) -> list[Path]:
     return [folder.resolve() / source.get("relative_path", source["path"]), Path(source["path"])]
 
 
-def read_table(path: Path, text: Collection[str]) -> pd.DataFrame:
-    """Read back what `write_table` wrote. The columns in `text` stay text, even 007 or NA."""
+def read_table(path: Path, text: Collection[str], chunksize: int | None = None) -> Any:
+    """Read back what `write_table` wrote. The columns in `text` stay text, even 007 or NA.
+
+    The result is a frame or, with `chunksize`, pandas' reader of frames.
+    """
     guard = re.compile(r"^'(?=[' ]*[=+\-@])")
     converters = dict.fromkeys(text, lambda cell: guard.sub("", cell))
     # From pandas 3.1, what a converter returns can be taken for a missing value too.
     blanks = {name: [""] for name in pd.read_csv(path, sep="\t", nrows=0) if name not in text}
     options = {"keep_default_na": False, "na_values": blanks, "float_precision": "round_trip"}
-    return pd.read_csv(path, sep="\t", converters=converters, **options)
+    return pd.read_csv(path, sep="\t", converters=converters, chunksize=chunksize, **options)
 
 
 def _final_place(path: AnyPath) -> Path:

@@ -8,7 +8,7 @@ from contextvars import copy_context
 from itertools import chain, islice
 from typing import Any
 
-from gpurep.backend import available_threads, spare_memory
+from gpurep.backend import spare_memory, threads_that_fit
 
 # One thread writes all results, so more than these only take memory.
 MOST_THREADS = 4
@@ -54,9 +54,14 @@ class _Channel:
             self.changed.notify()
 
 
-def chain_ahead(streams: Iterable[Iterable[Any]]) -> Generator[Any, None, None]:
-    """Like `itertools.chain`, but threads work ahead on later streams. Items have `nbytes`."""
-    workers = min(available_threads(), MOST_THREADS)
+def chain_ahead(
+    streams: Iterable[Iterable[Any]], thread_bytes: int = 40_000_000
+) -> Generator[Any, None, None]:
+    """Like `itertools.chain`, but threads work ahead on later streams. Items have `nbytes`.
+
+    `thread_bytes` is about what a thread holds while it works.
+    """
+    workers = min(threads_that_fit(thread_bytes), MOST_THREADS)
     if workers == 1:
         yield from chain.from_iterable(streams)
         return

@@ -12,7 +12,7 @@ from gpurep.backend import Backend, resolve, with_limits
 from gpurep.checks import check_count
 from gpurep.cohort.contrast import Contrast, contrast
 from gpurep.cohort.permutation import exchangeable_sets
-from gpurep.errors import InputError
+from gpurep.errors import CohortError, InputError
 from gpurep.features import Repertoires
 from gpurep.features.covariates import read_covariates
 from gpurep.io.output import AnyPath, output_folder, write_provenance
@@ -166,7 +166,7 @@ def _check_subjects(design: Contrast, left_out: dict[str, str] | None = None) ->
     if left_out:
         reasons = "; ".join(sorted(set(left_out.values())))
         remedy = f"{len(left_out)} samples were left out ({reasons}). Lower --min-reads or --depth."
-    raise InputError(
+    raise CohortError(
         f"{design.store.path}: too few subjects. Classifying needs {LEAST_SUBJECTS} in each class, "
         f'and there are {design.case_subjects} labelled "{design.case}" and '
         f"{design.control_subjects} labelled {controls}. {remedy}"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from gpurep.errors import InputError
+from gpurep.errors import CohortError
 from gpurep.motifs.settings import SearchSettings
 from gpurep.motifs.significance import Significance, workers
 from gpurep.motifs.space import SearchSpace
@@ -41,7 +41,7 @@ def by_heuristic(space: SearchSpace, is_case: np.ndarray, settings: SearchSettin
     try:
         items, visited = _heuristic(space, is_case, thresholds)
     except SearchTooLargeError:
-        raise InputError(
+        raise CohortError(
             f"The search would explode: too many motifs pass --st {settings.st}. "
             "Raise --st or --dt. If one class is sequenced deeper, use the default search."
         ) from None
@@ -61,7 +61,7 @@ def exhaustively(
         try:
             significance.permute(permutations, tolerated, settings.seed)
         except SearchTooLargeError:
-            raise InputError(
+            raise CohortError(
                 "The search under permuted labels would explode. Raise --carrier-reads, or give "
                 "--permutations 0 and --min-cases."
             ) from None
@@ -141,7 +141,7 @@ def _all_motifs(
                 advance=advance,
             )
     except SearchTooLargeError:
-        raise InputError(
+        raise CohortError(
             f"The search would explode: too many motifs occur in {least} cases and at most "
             f"{tolerated} controls. Raise --min-cases, or lower --max-controls."
         ) from None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import floor
 
 from gpurep.checks import settle_numbers
-from gpurep.errors import InputError
+from gpurep.errors import CohortError, InputError
 from gpurep.motifs.alphabet import residue_classes
 from gpurep_kernels.motifs.triplets import MAX_WEIGHT
 
@@ -79,7 +79,7 @@ class SearchSettings:
         if self.max_controls is None:
             return 0 if self.preset else controls // CONTROLS_FOR_EACH_TOLERATED
         if self.max_controls >= controls:
-            raise InputError(
+            raise CohortError(
                 f"max_controls is {self.max_controls}, and there are only {controls} to compare "
                 "with. Give fewer."
             )

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from gpurep.backend import rows_at_once
 from gpurep.cohort.contrast import Contrast
-from gpurep.errors import InputError
+from gpurep.errors import CohortError
 from gpurep.io.arrays import run_edges
 from gpurep.motifs.notation import Motif
 from gpurep.motifs.stored import MOST_LOT_ROWS, StoredLots
@@ -31,7 +31,7 @@ def units_of(design: Contrast) -> tuple[Contrast, np.ndarray]:
         2 * design.subjects + design.is_case, return_index=True, return_inverse=True
     )
     if len(first) > MAX_UNITS:
-        raise InputError(
+        raise CohortError(
             f"There are {len(first):,} cases and controls, and a motif search takes at most "
             f"{MAX_UNITS:,}. Select fewer with --where."
         )
@@ -61,7 +61,7 @@ class SearchSpace:
         self.units, self.unit_of_sample = units_of(design)
         self.lots = StoredLots(self.store, self.unit_of_sample, classes, least_reads, device)
         if (most := np.diff(self.lots.edges).max()) > MOST_LOT_ROWS:
-            raise InputError(
+            raise CohortError(
                 f"A subject of {self.store.path} has {most:,} rows, and a motif search takes at "
                 f"most {MOST_LOT_ROWS:,}. Select fewer with --locus, --isotype or --where."
             )

@@ -9,13 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from gpurep.backend import available_threads, spread, with_limits, worker_count
+from gpurep.backend import available_threads, spread, threads_that_fit, with_limits, worker_count
 from gpurep.io.output import AnyPath, output_folder, write_json, write_provenance, write_table
 from gpurep.progress import stage
 from gpurep.simulate.cohort import Cohort, Sample
 from gpurep.simulate.settings import Scenario
 
 SHEET = "manifest.tsv"
+BYTES_A_THREAD = 150_000_000
 SAMPLES_A_THREAD = 8  # in each lot
 
 
@@ -62,7 +63,7 @@ def _write_tables(cohort: Cohort, folder: Path, samples: list[Sample]) -> int:
         context.copy().run(write_table, cohort.tables(sample), folder / _file(sample))
         return sample.rows
 
-    with ThreadPoolExecutor(available_threads()) as pool:
+    with ThreadPoolExecutor(threads_that_fit(BYTES_A_THREAD)) as pool:
         return sum(pool.map(write, samples))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import h5py
 
-from gpurep.errors import InputError
+from gpurep.errors import InputError, SetupError
 from gpurep.version import __version__
 
 # From this HDF5 format on, the file's own structure carries checksums.
@@ -55,7 +55,7 @@ def open_versioned(
     """
     if not Path(path).is_file():
         cause = "this is a folder" if Path(path).is_dir() else "there is no such file"
-        raise InputError(f"{path}: {cause}. Give the path of a gpurep {kind}.")
+        raise SetupError(f"{path}: {cause}. Give the path of a gpurep {kind}.")
     remedy = "Make one with `gpurep import`." if kind == "store" else f"Give a {kind} instead."
     other_file = InputError(f"{path} is not a gpurep {kind}. {remedy}")
     if not h5py.is_hdf5(path):

@@ -59,14 +59,15 @@ class Journal:
         do
             Returns why the step does not apply, or None.
         is_result
-            Whether it takes `force` to replace the step in a finished folder.
+            Whether it takes `force` to replace the step in a finished folder. It always does if
+            the step's files were altered there.
         """
         text = json.dumps([__version__, depends], sort_keys=True, default=str)
         digest, paths = hashlib.sha256(text.encode()).hexdigest(), [self.work / o for o in outputs]
         published, begun = self.published.get(name), self.begun.get(name)
         if published and published.digest == digest and self._gather(published, paths):
             entry = published
-        elif self.is_protected and is_result:
+        elif self.is_protected and (is_result or not self._is_intact(published)):
             raise InputError(
                 f"{self.folder} already exists, and its {name} step had other inputs or settings, "
                 "or was altered since. Choose another output, or add --force to redo what differs."
@@ -109,6 +110,11 @@ class Journal:
             except OSError:  # the file system has no links
                 shutil.copy2(self.folder / name, self.work / name)
         return True
+
+    def _is_intact(self, entry: Entry | None) -> bool:
+        return entry is not None and all(
+            stamp(self.folder / name) == wanted for name, wanted in entry.files.items()
+        )
 
     def _files(self, entries: Iterable[Entry]) -> set[Path]:
         return {self.work / name for entry in entries for name in entry.files}

@@ -11,7 +11,7 @@ from gpurep.checks import check_count
 from gpurep.clustering import Clusters, cluster
 from gpurep.clustering.linkage import check_threshold
 from gpurep.cohort.contrast import Contrast, contrast
-from gpurep.errors import InputError, SetupError
+from gpurep.errors import CohortError, InputError
 from gpurep.explain.explanation import Explanation, Questions, explanation_of
 from gpurep.explain.findings import Findings
 from gpurep.io.output import (
@@ -110,7 +110,7 @@ def run(
         device = resolve(backend, core_seconds=CORE_SECONDS_A_ROW * store.samples["rows"].sum())
         analyses = _Analyses(journal, store, device)
         clustering: dict = {"threshold": threshold, "min_subjects": min_subjects}
-        clusters = analyses.run("cluster", cluster, Clusters.read, clustering, optional=False)
+        clusters = analyses.run("cluster", cluster, Clusters.read, clustering)
 
         shared: dict = {"case": case, "control": control, "seed": seed}
         tests = PERMUTATIONS if permutations is None else permutations
@@ -166,20 +166,15 @@ class _Analyses:
         read: Callable[[Path], Any],
         settings: dict[str, Any],
         *,
-        optional: bool = True,
         depends: Any = None,
     ) -> Any:
-        """The result, or None if an `optional` analysis does not suit the cohort."""
+        """The result, or None if the analysis does not suit the cohort."""
         folder, made = self.journal.work / name, []
 
         def do() -> str | None:
             try:
                 made.append(analysis(self.store, output=folder, backend=self.device, **settings))
-            except InputError as error:
-                # Settings were checked first, so the rest is the cohort's doing or the machine's.
-                is_machines = isinstance(error, SetupError) or isinstance(error.__cause__, OSError)
-                if is_machines or not optional:
-                    raise
+            except CohortError as error:
                 reason = str(error).replace(str(self.store.path), STORE).removeprefix(f"{STORE}: ")
                 return reason[0].upper() + reason[1:]
             return None
@@ -207,7 +202,7 @@ class _Analyses:
 
         junctions = known and [checksum_of(known), max_mismatches]
         depends = [self.journal.entries["classify"].digest, junctions]
-        return self.run("explain", explain, Explanation.read, {}, optional=False, depends=depends)
+        return self.run("explain", explain, Explanation.read, {}, depends=depends)
 
 
 def _report(
@@ -229,9 +224,13 @@ def _report(
         write_provenance(folder, "run", settings, inputs)
 
     analyses = {name: each.digest for name, each in journal.entries.items() if name != "import"}
-    depends = [analyses, samples.to_csv(), checksum_of(inputs[0])]
+    sheet = [Path(inputs[0]).absolute(), checksum_of(inputs[0])]
+    depends = [analyses, samples.to_csv(), sheet, settings | {"backend": None}]
     outputs = [REPORT, "figures", SAMPLES, SUMMARY, PROVENANCE]
-    study.seconds.setdefault("report", journal.step("report", depends, outputs, do).seconds)
+    # Where the analyses are the same, only what the report says of the inputs can differ.
+    is_result = {*journal.entries, "report"} != journal.published.keys()
+    entry = journal.step("report", depends, outputs, do, is_result=is_result)
+    study.seconds.setdefault("report", entry.seconds)
 
 
 def _check_settings(

@@ -55,7 +55,8 @@ def test_a_part_takes_its_groups_from_batches_with_other_names():
 
 
 @pytest.mark.parametrize("min_subjects", [1, 3, 99])
-def test_clusters_are_the_same_byte_for_byte(store, cut_up, tmp_path, min_subjects):
+def test_clusters_are_the_same_byte_for_byte(store, cut_up, tmp_path, min_subjects, monkeypatch):
+    monkeypatch.setattr(clusters, "ROWS_A_PIECE", 1000)
     whole = gpurep.cluster(store, min_subjects=min_subjects, output=tmp_path / "whole")
     cut = gpurep.cluster(store, min_subjects=min_subjects, output=tmp_path / "cut", **cut_up)
     for name in ("members.tsv", "clusters.tsv", "summary.json"):

@@ -130,12 +130,43 @@ def test_a_changed_setting_redoes_what_depends_on_it(run, finished, change, redo
 
 def test_a_touched_input_is_read_again_and_a_changed_one_analysed_again(run, cohort, finished):
     copied = shutil.copytree(cohort / "cohort", finished.with_name("cohort"))
-    assert run(copied / "manifest.tsv") == ["import"]
+    assert run(copied / "manifest.tsv") == ["import", "report"]
+    assert str(copied) in (finished / "provenance.json").read_text()
     table = next(Path(copied, "tables").iterdir())
     times = table.stat().st_atime_ns, table.stat().st_mtime_ns
     table.write_text(table.read_text().replace("IGHJ4", "IGHJ5"))
     os.utime(table, ns=times)
     assert run(copied / "manifest.tsv", force=True) == STEPS
+
+
+def test_a_fault_of_the_machine_is_not_remembered_as_a_result(run, monkeypatch):
+    def fail(*arguments, **options):
+        raise InputError("store.h5 is damaged")
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="damaged"):
+        patch.setattr(study, "classify", fail)
+        run()
+    assert run() == STEPS[2:]
+
+
+def test_another_command_does_not_discard_an_unfinished_run(run, cohort, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(study, "write_study", None)
+        run()
+    with pytest.raises(InputError, match="unfinished"):
+        gpurep.cluster(cohort / "unbroken" / "store.h5", output=tmp_path / "out")
+    with pytest.raises(InputError, match="is an input"):
+        gpurep.cluster(next(tmp_path.rglob("store.h5")), output=tmp_path / "out", force=True)
+    assert run() == ["report"]
+
+
+@pytest.mark.parametrize("name", ["store.h5", "report.html"])
+def test_an_edited_store_or_report_is_not_replaced_unasked(run, finished, name):
+    with (finished / name).open("ab") as file:
+        file.write(b"mine")
+    with pytest.raises(InputError, match="altered"):
+        run()
+    assert (finished / name).read_bytes().endswith(b"mine")
 
 
 def test_an_altered_result_is_not_trusted(run, cohort, finished):

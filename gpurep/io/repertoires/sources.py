@@ -29,6 +29,7 @@ from gpurep.progress import Advance, log, stage
 
 # Close one that is not read to its end, or its threads wait for ever.
 Batches = Generator[pa.RecordBatch, None, None]
+READER_BYTES = 200_000_000  # what a thread holds: its text, the cells in it and the cleaned reads
 _PARSERS = {"cpu": delimited.parse_on_cpu, "cudf": cudf_reader.parse_on_gpu}
 
 
@@ -71,7 +72,7 @@ class Source(ABC):
         self.records.append(TableRecord(entry.sample, file, species))
 
     def _counted(self, streams: Iterable[Iterable[Cleaned]]) -> Batches:
-        with closing(chain_ahead(streams)) as blocks:
+        with closing(chain_ahead(streams, READER_BYTES)) as blocks:
             for block in blocks:
                 for table, tally in block.tallies.items():
                     self.records[table].add(block.format, *tally)
