@@ -8,6 +8,7 @@ from itertools import islice
 
 from benchmarks import page, records
 from benchmarks.contest import contest
+from benchmarks.harness import WORK
 from benchmarks.jobs import JOBS
 
 LIMITS = {"quick": 10, "full": 25}
@@ -25,19 +26,28 @@ def main() -> None:
     parser.epilog = f"The jobs are {', '.join(JOBS)}."
     args = parser.parse_args()
     logging.getLogger("gpurep").setLevel(logging.ERROR)
-    wrong = []
+    WORK.mkdir(exist_ok=True)
+    wrong, unknown = [], {name.lower() for name in args.without}
+    without = set(unknown)
     for job in args.only:
         cases = {}
         for case in islice(JOBS[job](args.size == "full", args.backend), args.first):
-            case = replace(case, peers=[p for p in case.peers if p.name not in args.without])
+            unknown -= {peer.name.lower() for peer in case.peers}
+            case = replace(case, peers=[p for p in case.peers if p.name.lower() not in without])
             rows = cases[case.title] = contest(case, args.backend, args.limit or LIMITS[args.size])
             print(f"{job}: {case.title}; ratios {' and '.join(page.ratios(rows))}")
             print(*(f"    {row['tool']}: {page.cell(row)}" for row in rows), sep="\n", flush=True)
-            wrong += [f"{row['tool']} on {case.title}" for row in rows if row.get("disagrees")]
+            for row in rows:
+                if row.get("disagrees"):
+                    wrong.append(f"gpurep disagrees with {row['tool']} on {case.title}.")
+                if row.get("stopped") == "failed":
+                    wrong.append(f"{row['tool']} failed on {case.title}.")
         if not (wrong or args.no_save):
             records.save(args.backend, job, args.size, cases)
+    if unknown:
+        print(f"No peer of these jobs is named {', '.join(unknown)}.", file=sys.stderr)
     if wrong:
-        sys.exit(f"gpurep disagrees with {'; '.join(wrong)}.")
+        sys.exit("\n".join(wrong))
     if not args.no_save:
         page.rewrite()
 

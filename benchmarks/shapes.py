@@ -1,7 +1,16 @@
-"""Single groups of junctions that are hard to cluster, each in its own way."""
+"""Single groups of junctions that are hard to cluster, each in its own way, and their times."""
+
+import argparse
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
+from benchmarks.harness import best_time, report
+from gpurep.backend import resolve
+from gpurep.clustering.clonotypes import Clonotypes
+from gpurep.clustering.linkage import link
+from gpurep.io.arrays import text_column
 from gpurep.io.repertoires.sequences import AMINO_ACIDS
 
 LETTERS = np.frombuffer(AMINO_ACIDS.encode(), np.uint8)
@@ -43,4 +52,31 @@ def _mutated(members: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return members
 
 
-SHAPES = {"naive": naive, "lineage": lineage, "star": star, "chain": chain}
+CASES = [
+    (naive, 2_200_000, 0.15),
+    (chain, 1_000_000, 0.15),
+    (lineage, 1_000_000, 0.15),
+    (lineage, 100_000, 0.6),
+    (star, 100_000, 0.15),
+    (star, 100_000, 0.6),
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--backend", choices=["cpu", "gpu"], default="cpu")
+    backend = parser.parse_args().backend
+    device, rows = resolve(backend), []
+    for shape, size, threshold in CASES:
+        letters, ones = shape(size, np.random.default_rng(0)), np.ones(size, np.int32)
+        junctions = text_column(letters.ravel(), np.arange(size + 1) * letters.shape[1])
+        reads = pa.table({"sample": ones, "count": ones, "junction_aa": junctions})
+        clonotypes = Clonotypes.from_reads(reads, device, ignore_genes=True)
+        seconds, labels = best_time(partial(link, clonotypes, threshold, device), 2)
+        row = {"shape": shape.__name__, "clonotypes": len(clonotypes), "threshold": threshold}
+        rows.append(row | {"clusters": labels.max() + 1, "seconds": seconds})
+    report("Linkage of one group", rows, backend)
+
+
+if __name__ == "__main__":
+    main()

@@ -4,12 +4,13 @@ Peers' scripts import nothing of gpurep, since most need an environment of their
 """
 
 import json
-import multiprocessing
+import multiprocessing.pool
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 _REQUEST = json.loads(Path(sys.argv[1]).read_text())
@@ -24,6 +25,16 @@ def timed() -> Iterator[None]:
     started = time.perf_counter()
     yield
     reply["inside"] = time.perf_counter() - started
+
+
+def without_pandas() -> None:
+    """Arrow loads pandas if it finds it, which would cost a peer that needs none half a second."""
+
+    def find_spec(name: str, *_: Any) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+    sys.meta_path.insert(0, SimpleNamespace(find_spec=find_spec))
 
 
 def on_all_cores(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

@@ -26,7 +26,8 @@ def score(out: Path, prefix: str, weights: str, variant: str) -> None:
 
 
 def related(out: Path, prefix: str, variant: str) -> None:
-    plink(out, variant, prefix, "--genome", "--min", 0.2)
+    kinship = ["--make-king-table", "--king-table-filter", 0.1]  # half the share that is IBD
+    plink(out, variant, prefix, *(kinship if variant == "plink2" else ["--genome", "--min", 0.2]))
 
 
 def pca(out: Path, prefix: str, variant: str) -> None:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
-from protocol import THREADS, on_all_cores, serve, timed
+from protocol import THREADS, on_all_cores, serve, timed, without_pandas
 from pyarrow import feather
 
 
@@ -30,4 +30,5 @@ def match(out: Path, rows: str, motifs: list[str], sites: list[list[tuple[int, s
 
 
 if __name__ == "__main__":
+    without_pandas()
     serve(f"Python {platform.python_version()}", match)

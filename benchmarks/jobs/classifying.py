@@ -13,6 +13,7 @@ from benchmarks.jobs.answers import array, table
 from gpurep.learn.metrics import auc
 
 FEATURES, FOLDS = 20_000, 5
+LEAST_AUC = 0.65  # every cohort has a planted signal
 AUC_SLACK = 0.15  # folds and forests are random, and held-out sets are small
 
 
@@ -87,4 +88,4 @@ def _mean_auc(out: Path) -> float:
 
 
 def _no_worse(ours: float, theirs: float) -> bool:
-    return ours > theirs - AUC_SLACK
+    return ours > max(theirs - AUC_SLACK, LEAST_AUC)

@@ -1,8 +1,10 @@
 """Neighbours and complete linkage."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.cohorts import Cohort
@@ -64,7 +66,7 @@ def linkage(full: bool, backend: str) -> Iterator[Case]:
             lambda out, command=command: [[*command, "-o", out]],
             peers,
             _clusters,
-            lambda ours, theirs: ours[0] == theirs[0] and abs(ours[1] / theirs[1] - 1) < TIE_SLACK,
+            partial(_alike, threshold),
         )
 
 
@@ -80,6 +82,20 @@ def _pairs(out: Path) -> tuple[int, int]:
     return _digest(pairs[sorted(pairs)].assign(**ordered))
 
 
-def _clusters(out: Path) -> tuple[tuple[int, int], int]:
-    members = table(out / "members.tsv")
-    return _digest(members[["v_gene", "j_gene", "junction_aa"]]), members["cluster_id"].nunique()
+def _clusters(out: Path) -> tuple[tuple[int, int], int, float]:
+    """Which clonotypes there are, how many merges were made, and the widest cluster's diameter."""
+    members = table(out / "members.tsv").sort_values("cluster_id")
+    ids, letters = members["cluster_id"].to_numpy(), members["junction_aa"].to_numpy("S")
+    lengths, letters = np.char.str_len(letters), letters.view(np.uint8).reshape(len(ids), -1)
+    groups = members.groupby(["v_gene", "j_gene", lengths]).ngroup().to_numpy()
+    rows, apart, widest = np.arange(len(ids)), 1, 0.0
+    while len(rows := rows[np.append(ids[apart:], [-1] * apart)[rows] == ids[rows]]):
+        shares = (letters[rows] != letters[rows + apart]).sum(axis=1) / lengths[rows]
+        shares[groups[rows] != groups[rows + apart]] = np.inf
+        apart, widest = apart + 1, max(widest, shares.max())
+    return _digest(members[["v_gene", "j_gene", "junction_aa"]]), len(ids) - len(set(ids)), widest
+
+
+def _alike(threshold: float, ours: tuple, theirs: tuple) -> bool:
+    is_tight = max(ours[2], theirs[2]) <= threshold + 1e-9
+    return ours[0] == theirs[0] and abs(ours[1] / theirs[1] - 1) < TIE_SLACK and is_tight

@@ -65,7 +65,7 @@ def genotypes(full: bool, backend: str) -> Iterator[Case]:
         {"prefix": simulated(people, variants)},
         f"{people:,} people, {variants:,} variants",
     )
-    yield Case(f"Relatives; {size}", "related", given, None, [PLINK_1], _related)
+    yield Case(f"Relatives; {size}", "related", given, None, [PLINK_1, PLINK_2], _related)
     yield Case(f"10 components; {size}", "pca", given, None, [PLINK_2], _first_axis, _parallel)
 
 
@@ -105,7 +105,7 @@ def _scores(out: Path) -> np.ndarray:
 
 
 def _related(out: Path) -> set[frozenset[str]]:
-    pairs = _result(out, "tsv", "genome").filter(regex="(?i)^iid_?[12]$")
+    pairs = _result(out, "tsv", "genome", "kin0").filter(regex="(?i)^iid_?[12]$")
     return set(map(frozenset, pairs.to_numpy()))
 
 
