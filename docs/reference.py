@@ -30,6 +30,7 @@ MODULES = ("gpurep", "gpurep.grs", "gpurep.features", "gpurep.learn")
 SETTINGS = {"gpurep.motifs": SearchSettings, "gpurep.simulate": Scenario}
 # Methods that only other modules of gpurep have a use for.
 INTERNAL = {"strata", "keeps_samples", "drop", "blocks", "words", "each_lot", "tables", "log_odds"}
+INTERNAL |= {"parts"}
 OPTION_HEADER = ["| Option | Default | Meaning |", "|---|---|---|"]
 
 
@@ -88,6 +89,7 @@ def api_page() -> str:
         "`<limits>` stands for the arguments of [`gpurep.limits`](#gpureplimits). A `store` is a",
         "`Store` or its path. `backend`, `seed` and `force` are as for the",
         "[commands](commands.md#common). Without `output`, nothing is written.",
+        "`import gpurep` reaches every name here; import `gpurep.report.grs` by itself.",
         "",
     ]
     public = {
@@ -119,8 +121,12 @@ def _entry(name: str, item: Any, public: dict[str, Any]) -> list[str]:
     result = inspect.signature(item).return_annotation
     if is_dataclass(result) and result not in public.values():
         summary, *rest = _prose(result)
-        names = ", ".join(f"`{each.name}`" for each in fields(result))
-        lines += [f"Returns `{result.__name__}` ({names}). {summary}", *rest, *_members(result)]
+        names = ", ".join(f"`{each.name}`" for each in fields(result) if each.name not in INTERNAL)
+        shown = f"`{result.__name__}`" + f" ({names})" * bool(names)
+        lines += [f"Returns {shown}. {summary}", *rest, *_members(result)]
+    elif is_dataclass(result):
+        home = next(name for name, each in public.items() if each is result)
+        lines += [f"Returns [`{result.__name__}`](#{home.replace('.', '').lower()}).", ""]
     return lines
 
 
@@ -133,6 +139,7 @@ def _call(name: str, item: Any) -> str:
         if key != "self" and not (is_limited and key in LIMITS)
     ]
     text = str(inspect.Signature(parameters)).removesuffix(")").replace("<factory>", "{}")
+    text = text.replace("slice(None, None, None)", "slice(None)")
     return f"{name}{text}{', <limits>' * is_limited})"
 
 

@@ -29,13 +29,18 @@ _HOMES: dict[str, str] = {
     "run": "workflow.study",
     "demo": "workflow.demo",
     "doctor": "workflow.doctor",
+    "Clusters": "clustering",
+    "Classification": "learn",
+    "Explanation": "explain.explanation",
+    "MotifSearch": "motifs.search",
 }
-__all__ = ["InputError", "__version__", "grs", *_HOMES]
+_PACKAGES = ("features", "grs", "learn")
+__all__ = ["InputError", "__version__", *_PACKAGES, *_HOMES]
 _find = lazy_names(__name__, _HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    return import_module("gpurep.grs") if name == "grs" else _find(name)
+    return import_module(f"{__name__}.{name}") if name in _PACKAGES else _find(name)
 
 
 class _Package(ModuleType):

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pytest
 import typer
 
 import gpurep
@@ -32,3 +33,9 @@ def test_no_option_has_its_own_name_as_metavar():
         for option in command.params:
             if option.opts[0].startswith("-"):
                 assert (option.metavar or "").lower() != option.name
+
+
+@pytest.mark.parametrize("kind", ["Clusters", "Classification", "Explanation", "MotifSearch"])
+def test_reading_a_folder_without_results_is_a_message(tmp_path, kind):
+    with pytest.raises(gpurep.InputError):
+        getattr(gpurep, kind).read(str(tmp_path))

@@ -1,6 +1,5 @@
 """The `cluster` command: a store's clusters as two tables."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -22,11 +21,11 @@ from gpurep.io.arrays import index_type, run_edges
 from gpurep.io.output import (
     AnyPath,
     output_folder,
-    read_table,
     write_json,
     write_provenance,
     write_table,
 )
+from gpurep.io.results import read_results, read_table
 from gpurep.io.schema import NAME, TEXT
 from gpurep.io.shelf import ROWS_A_PIECE, Pieces, Shelf
 from gpurep.store import Store, open_store
@@ -50,9 +49,9 @@ class Clusters:
     cluster_pieces: Pieces
 
     @classmethod
-    def read(cls, folder: Path) -> "Clusters":
+    def read(cls, folder: AnyPath) -> "Clusters":
         """What `cluster` wrote in a folder."""
-        sizes = json.loads((folder / SUMMARY).read_text(encoding="utf-8"))
+        sizes, _ = read_results(folder := Path(folder).absolute(), (), (), "cluster")
         return cls(
             Pieces(sizes["clonotypes"], partial(_read_pieces, folder / MEMBERS)),
             Pieces(sizes["clusters"], partial(_read_pieces, folder / CLUSTERS)),

@@ -20,8 +20,9 @@ from gpurep.explain.sets import enriched_sets
 from gpurep.explain.stability import ranked, usage
 from gpurep.features import Repertoires
 from gpurep.io.output import AnyPath, write_json, write_table
+from gpurep.io.results import read_results
 from gpurep.learn.classifying import CONFOUNDED
-from gpurep.learn.result import TEXT, read_results
+from gpurep.learn.result import TEXT
 from gpurep.motifs.junctions import KnownJunctions
 from gpurep.progress import stage
 from gpurep_kernels.device import Device
@@ -65,7 +66,7 @@ class Explanation:
 
     @classmethod
     def read(cls, folder: AnyPath) -> "Explanation":
-        """What `write` wrote."""
+        """The result that `explain` wrote to a folder."""
         names = [field.name for field in fields(cls)[1:]]
         summary, tables = read_results(folder, names, TEXT + MORE_TEXT, "explain")
         if "known_junction" in (clusters := tables["clusters"]):

@@ -9,8 +9,9 @@ import pandas as pd
 
 from gpurep.errors import InputError
 from gpurep.io.output import PROVENANCE, AnyPath, recorded_paths
+from gpurep.io.results import altered
 from gpurep.learn import Classification, Model
-from gpurep.learn.result import MODEL_FILE, TABLES, altered
+from gpurep.learn.result import MODEL_FILE, TABLES
 from gpurep.store import Filters, Store, open_store
 
 

@@ -11,11 +11,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gpurep.backend import Backend
+from gpurep.checks import check_count
+from gpurep.errors import InputError
 from gpurep.features import annotations, clusters, kmers, placed
 from gpurep.features.depth import Depth
 from gpurep.features.encoder import Encoder, encode
 from gpurep.features.lots import CHAINS
 from gpurep.features.repertoires import Repertoires
+from gpurep.io.names import listed
 
 
 class _Transformer(Encoder, TransformerMixin, BaseEstimator):
@@ -57,7 +60,8 @@ class EqualDepth(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     depth
-        Reads to use, or a number for each chain. By default, those of the shallowest sample.
+        Reads to use, or a number for each of ``"heavy"`` and ``"light"``. By default, those of the
+        shallowest sample.
     draw
         Draw the reads, without replacement. Otherwise every read stays, and encoders give the
         frequencies to be expected of such a draw. Those are less noisy, but only a linear model
@@ -80,12 +84,17 @@ class EqualDepth(TransformerMixin, BaseEstimator):
         self.depth, self.draw, self.seed, self.backend = depth, draw, seed, backend
 
     def fit(self, X: Repertoires, y: Any = None) -> Self:
+        if not isinstance(X, Repertoires):
+            raise InputError(f"X is a {type(X).__name__}; give Repertoires.load(store).")
         if isinstance(self.depth, dict):
-            self.depths_ = self.depth
+            if unknown := self.depth.keys() - set(CHAINS):
+                raise InputError(f"depth names {listed(unknown)}; its keys are heavy and light.")
+            self.depths_ = {chain: check_count("depth", n, 1) for chain, n in self.depth.items()}
         else:
+            depth = None if self.depth is None else check_count("depth", self.depth, 1)
             totals = {chain: X.chain(chain).totals() for chain in CHAINS}
             self.depths_ = {
-                chain: self.depth or int(reads[reads > 0].min())
+                chain: depth or int(reads[reads > 0].min())
                 for chain, reads in totals.items()
                 if reads.any()
             }

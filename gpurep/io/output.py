@@ -5,15 +5,12 @@ import fcntl
 import hashlib
 import json
 import os
-import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from gpurep.errors import InputError
 from gpurep.io.tsv import write_table
@@ -24,7 +21,6 @@ __all__ = [
     "output_file",
     "output_folder",
     "put_in_place",
-    "read_table",
     "recorded_paths",
     "refuse_inputs",
     "write_json",
@@ -163,19 +159,6 @@ def write_json(record: Any, path: Path, **options: Any) -> None:
 def recorded_paths(folder: Path, source: Mapping[str, Any]) -> list[Path]:
     """Where an input in a folder's provenance may be: moved along with it, or where it was."""
     return [folder.resolve() / source.get("relative_path", source["path"]), Path(source["path"])]
-
-
-def read_table(path: Path, text: Collection[str], chunksize: int | None = None) -> Any:
-    """Read back what `write_table` wrote. The columns in `text` stay text, even 007 or NA.
-
-    The result is a frame or, with `chunksize`, pandas' reader of frames.
-    """
-    guard = re.compile(r"^'(?=[' ]*[=+\-@])")
-    converters = dict.fromkeys(text, lambda cell: guard.sub("", cell))
-    # From pandas 3.1, what a converter returns can be taken for a missing value too.
-    blanks = {name: [""] for name in pd.read_csv(path, sep="\t", nrows=0) if name not in text}
-    options = {"keep_default_na": False, "na_values": blanks, "float_precision": "round_trip"}
-    return pd.read_csv(path, sep="\t", converters=converters, chunksize=chunksize, **options)
 
 
 def _final_place(path: AnyPath) -> Path:

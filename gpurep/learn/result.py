@@ -1,7 +1,6 @@
 """What `classify` found, and its folder."""
 
-import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +9,8 @@ from typing import Any
 import pandas as pd
 from scipy import sparse
 
-from gpurep.errors import InputError
-from gpurep.io.output import AnyPath, output_folder, read_table, write_json, write_table
+from gpurep.io.output import AnyPath, output_folder, write_json, write_table
+from gpurep.io.results import read_results
 from gpurep.learn.model import Model
 
 MODEL_FILE = "model.h5"
@@ -59,7 +58,7 @@ class Classification:
 
     @classmethod
     def read(cls, folder: AnyPath) -> "Classification":
-        """What `write` wrote, but for the matrix."""
+        """The result that `classify` wrote to a folder, but for the matrix."""
         model = Model.load(Path(folder, MODEL_FILE))
         summary, tables = read_results(folder, TABLES, TEXT, "classify")
         return cls(summary, **tables, matrix=None, model=model)
@@ -82,21 +81,6 @@ class Classification:
             values = pd.DataFrame(by_feature[rows].toarray(), names.index[rows])
             values.columns = "sample " + self.samples["sample"]
             yield pd.concat([names[rows], values], axis=1)
-
-
-def read_results(
-    folder: AnyPath, names: Iterable[str], text: Collection[str], command: str
-) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-    """The summary and tables that `command` wrote. The columns in `text` stay text."""
-    try:
-        summary = json.loads(Path(folder, "summary.json").read_bytes())
-        return summary, {name: read_table(Path(folder, f"{name}.tsv"), text) for name in names}
-    except (OSError, ValueError) as error:
-        raise altered(folder, command, error) from error
-
-
-def altered(folder: AnyPath, command: str, error: Exception) -> InputError:
-    return InputError(f"{folder} is not as `{command}` wrote it ({error}). Run `{command}` again.")
 
 
 def discard_explanation(folder: Path) -> None:

@@ -1,6 +1,5 @@
 """The `motifs` command: finds gapped motifs that one class has and the other lacks."""
 
-import json
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,11 @@ from gpurep.errors import InputError
 from gpurep.io.output import (
     AnyPath,
     output_folder,
-    read_table,
     write_json,
     write_provenance,
     write_table,
 )
+from gpurep.io.results import read_results
 from gpurep.motifs.alphabet import residue_classes
 from gpurep.motifs.baseline import residue_forest
 from gpurep.motifs.description import describe
@@ -89,9 +88,8 @@ class MotifSearch:
     @classmethod
     def read(cls, folder: AnyPath) -> "MotifSearch":
         """The result that `motifs` wrote to a folder."""
-        summary = json.loads(Path(folder, "summary.json").read_text(encoding="utf-8"))
         names = [field.name for field in fields(cls)[1:]]
-        tables = {name: read_table(Path(folder, f"{name}.tsv"), _TEXT_COLUMNS) for name in names}
+        summary, tables = read_results(folder, names, _TEXT_COLUMNS, "motifs")
         batches = [batch or None for batch in tables["families"]["follows_batch"]]
         tables["families"] = tables["families"].assign(
             follows_batch=pd.Series(batches, dtype=object)

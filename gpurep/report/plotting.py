@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 
 from gpurep.errors import InputError
 from gpurep.io.names import listed
-from gpurep.io.output import AnyPath, read_table
+from gpurep.io.output import AnyPath
+from gpurep.io.results import read_table
 from gpurep.report.figures import DRAWINGS
 from gpurep.report.page import FIGURES
 

@@ -201,3 +201,12 @@ def test_expected_frequencies_are_those_of_many_draws(X):
     lot = Lot(expected.reads, len(X))
     missed = stats.hypergeom.pmf(0, X.totals()[lot.sample_of_read], lot.counts, 30)
     np.testing.assert_allclose(lot.weights("rows"), 1 - missed, atol=0.02)
+
+
+@pytest.mark.parametrize("depth", [0, -5, 2.5, {"IGH": 100}, {"heavy": 0}], ids=str)
+def test_a_depth_that_would_equalise_nothing_is_refused(tmp_path, depth):
+    X = Repertoires.load(
+        make_store(tmp_path / "store.h5", [{"sample_id": "a", "junction_aa": "CARDYW"}])
+    )
+    with pytest.raises(gpurep.InputError, match="depth"):
+        EqualDepth(depth).fit(X)
