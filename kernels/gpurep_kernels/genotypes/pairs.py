@@ -96,7 +96,7 @@ def relationships(
     size = max(1, cells // people)
     for start in range(0, len(words), size):
         rows = slice(start, start + size)
-        values = unpack(device, words[rows], entries[rows]).take(slots, axis=1).T
+        values = xp.take(unpack(device, words[rows], entries[rows]), slots, axis=1).T
         for top in range(0, people, PANEL):
             stop, panel = top + PANEL, values[top : top + PANEL]
             matrix[top:stop, top:stop] += xp.matmul(panel, panel.T)  # NumPy computes one triangle
