@@ -1,6 +1,7 @@
 """PLINK 1 files. The bed file's bytes are the kernels' own format, so they are never unpacked."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from pyarrow import csv
 
 from gpurep.errors import InputError
 from gpurep.grs.genotypes import CASE, CONTROL, UNKNOWN, Genotypes, chromosome_names
-from gpurep.io.arrays import ragged
+from gpurep.io.arrays import whole
+from gpurep.io.lines import joined_lines
 from gpurep.io.output import AnyPath, output_file
 from gpurep.io.parallel import chain_ahead
 from gpurep_kernels.genotypes.packing import pack, width_of
@@ -142,11 +144,14 @@ def output_prefix(
 ) -> Iterator[dict[str, Path]]:
     """Yield temporary paths by suffix, as `output_file` does for one."""
     base, inputs = str(prefix).removesuffix(".bed"), list(inputs)
-    with ExitStack() as stack:
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+        files = {suffix: stack.enter_context(ExitStack()) for suffix in suffixes}
         yield {
-            suffix: stack.enter_context(output_file(base + suffix, force=force, inputs=inputs))
-            for suffix in suffixes
+            suffix: file.enter_context(output_file(base + suffix, force=force, inputs=inputs))
+            for suffix, file in files.items()
         }
+        # Each waits for the disk, so they wait together. The first still arrives last.
+        list(pool.map(ExitStack.close, list(files.values())[1:]))
 
 
 def write_bed(genotypes: Genotypes, paths: dict[str, Path]) -> None:
@@ -171,9 +176,5 @@ def write_bed(genotypes: Genotypes, paths: dict[str, Path]) -> None:
 def _write_columns(table: pd.DataFrame, path: Path) -> None:
     """Unlike `write_table`, this leaves names exactly as they are, for PLINK to read."""
     columns = pa.Table.from_pandas(table, preserve_index=False).columns
-    *cells, last = (column.cast(pa.large_string()) for column in columns)
-    tab, newline, empty = (pa.scalar(text, pa.large_string()) for text in ("\t", "\n", ""))
-    lines = pc.binary_join_element_wise(
-        *cells, pc.binary_join_element_wise(last, empty, newline), tab
-    )
-    path.write_bytes(ragged(lines.combine_chunks())[0].data)
+    cells = [whole(column.cast(pa.large_string())) for column in columns]
+    path.write_bytes(joined_lines(cells).data)

@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 from isal import igzip
 
 from gpurep.io.arrays import ragged
+from gpurep.io.lines import joined_lines
 from gpurep.io.parallel import chain_ahead
 from gpurep.io.schema import TEXT
 
 ROWS_AT_ONCE = 32_768
 _RISKY_FIRST_BYTE = np.isin(np.arange(256), list(b"=+-@'"))
-_TAB, _NEWLINE, _EMPTY = (pa.scalar(text, TEXT) for text in ("\t", "\n", ""))
+_EMPTY = pa.scalar("", TEXT)
 
 
 def write_table(
@@ -63,17 +64,15 @@ def _as_arrow(part: Any) -> pa.Table:
 
 def _lines(table: pa.Table) -> Iterator[np.ndarray]:
     for batch in table.to_batches():
-        *cells, last = map(_cells, batch.columns)
-        ended = pc.binary_join_element_wise(last, _EMPTY, _NEWLINE)
-        yield ragged(pc.binary_join_element_wise(*cells, ended, _TAB))[0]
+        yield joined_lines([_cells(column) for column in batch.columns])
 
 
 def _cells(column: pa.Array) -> pa.Array:
     kind = column.type
     if pa.types.is_dictionary(kind):
-        if len(column.dictionary) > len(column):
+        if len(column.dictionary) > len(column) or column.null_count:
             return _cells(column.dictionary_decode())
-        return _cells(column.dictionary).take(column.indices).fill_null(_EMPTY)
+        return pa.DictionaryArray.from_arrays(column.indices, _cells(column.dictionary), safe=False)
     if pa.types.is_floating(kind):
         column = pc.if_else(pc.is_nan(column), None, column)
     text = column.cast(TEXT).fill_null(_EMPTY)

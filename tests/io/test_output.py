@@ -11,8 +11,9 @@ import pytest
 
 import gpurep
 from gpurep.io import tsv
-from gpurep.io.output import output_file, output_folder, read_table, write_provenance, write_table
+from gpurep.io.output import output_file, output_folder, write_provenance, write_table
 from gpurep.io.parallel import chain_ahead
+from gpurep.io.results import read_table
 from tests.io.tables import refused, write
 
 
@@ -117,3 +118,15 @@ def test_text_that_looks_missing_is_read_back_as_text(tmp_path):
     found = read_table(tmp_path / "table.tsv", ["sample"])
     assert found["sample"].tolist() == table["sample"]
     np.testing.assert_array_equal(found["auc"], table["auc"])
+
+
+def test_coded_sliced_and_missing_cells_are_written_as_their_text(tmp_path):
+    columns = {
+        "coded": pa.array(["x", "", "=é", "", "=é"]).dictionary_encode(),
+        "gaps": pa.array(["x", None, "y", "y", None]).dictionary_encode(),
+        "number": [0, 1, None, 30, -4],
+        "blank": [""] * 5,
+    }
+    write_table(pa.table(columns).slice(1), tmp_path / "t.tsv")
+    lines = ["coded\tgaps\tnumber\tblank", "\t\t1\t", "'=é\ty\t\t", "\ty\t30\t", "'=é\t\t-4\t", ""]
+    assert (tmp_path / "t.tsv").read_text(encoding="utf-8").split("\n") == lines
