@@ -19,7 +19,7 @@ from gpurep.progress import log
 from gpurep.version import __version__
 from gpurep_kernels.device import Device
 from gpurep_kernels.genotypes.exact import fisher, hardy_weinberg
-from gpurep_kernels.genotypes.packing import count_calls, sum_variants
+from gpurep_kernels.genotypes.packing import count_calls, count_missing
 
 PAPER_DEVIATIONS = 3.0
 CHANCE_OUTLIERS = 0.01  # the share of a uniform cohort that a round may drop by default
@@ -69,7 +69,8 @@ class Cleaned:
         """Record the removal of `kind`, people or variants; the caller narrows `genotypes`."""
         columns = ["fid", "iid"] if kind == "people" else ["id", "chromosome", "position"]
         table, name = getattr(self.genotypes, kind), f"removed_{kind}"
-        rows = table.loc[gone, columns].assign(reason=reason, value=np.asarray(values, float)[gone])
+        rows = table[columns].take(np.flatnonzero(gone))  # a mask would go through all the text
+        rows = rows.assign(reason=reason, value=np.asarray(values, float)[gone])
         setattr(self, name, pd.concat([getattr(self, name), rows], ignore_index=True))
         step = {"step": reason, "of": kind, "limit": limit, "removed": len(rows)}
         self.steps = pd.DataFrame([*self.steps.to_dict("records"), step])
@@ -141,12 +142,16 @@ def _filter_calls(result: Cleaned, rules: Limits, device: Device) -> np.ndarray:
     _keep_variants(result, autosomal)
     cohort = result.genotypes
     groups, people = _groups(cohort), len(cohort.people)
+    # Groups overlap, so count each kind of person once: often there are only cases and controls.
+    kinds, kind_of = np.unique(groups, axis=1, return_inverse=True)
+    of_kind = kind_of.ravel() == np.arange(kinds.shape[1])[:, None]
     missing, parts = np.zeros(people), []
     for _, block in cohort.blocks():
-        words, no_call = device.put(block), np.tile(np.array([0, 1, 0, 0], "f4"), (len(block), 1))
-        missing += sum_variants(device, words, no_call, people)
-        parts.append(count_calls(device, words, groups))
-    missing, counts = missing / len(cohort.variants), np.concatenate(parts, axis=1)
+        words = device.put(block)
+        missing += count_missing(device, words, people)
+        parts.append(count_calls(device, words, of_kind))
+    missing, by_kind = missing / len(cohort.variants), np.concatenate(parts, axis=1)
+    counts = np.stack([by_kind[members].sum(axis=0, dtype=np.int32) for members in kinds])
     gone = missing > rules.sample_missing
     _remove_people(result, gone, "missing calls", missing, rules.sample_missing, "--sample-missing")
     if gone.any():

@@ -38,12 +38,20 @@ def test_counts_sums_and_selections(device, people):
     counts = packing.count_calls(device, words, group[None])[0]
     codes = np.nan_to_num(dosages, nan=3).astype(int)
     assert counts.tolist() == [np.bincount(row[group], minlength=4).tolist() for row in codes]
+    assert packing.count_missing(device, words, people).tolist() == (codes == 3).sum(0).tolist()
     values = random.normal(size=(3, 4))
     sums = packing.sum_variants(device, words, packing.by_code(values[:, :3], values[:, 3]), people)
     np.testing.assert_allclose(sums, np.take_along_axis(values, codes, 1).sum(axis=0))
     for chosen in (np.flatnonzero(group | (np.arange(people) == 0)), random.permutation(people)):
         selected = device.get(packing.select_people(device, words, chosen))
         np.testing.assert_array_equal(selected, words_of(dosages[:, chosen]))
+
+
+def test_missing_calls_are_counted_past_what_a_byte_holds(device):
+    dosages = random_dosages(600, 5)
+    dosages[:, 2] = np.nan
+    counts = packing.count_missing(device, device.put(words_of(dosages)), 5)
+    assert counts.tolist() == np.isnan(dosages).sum(axis=0).tolist()
 
 
 def test_exact_tests(device):

@@ -21,6 +21,7 @@ from gpurep_kernels.primitives import popcount
 LOW_BITS = np.uint32(0x55555555)
 CPU_BLOCK, GPU_BLOCK_CELLS = 256, 1 << 28  # the most that is unpacked at once
 BLOCK_SHARE = 1 / 4  # of the spare memory
+MOST_IN_A_BYTE = 255
 SUM_PARTS = 256  # fixed, so that sums round alike on every device
 
 
@@ -120,6 +121,26 @@ def count_calls(device: Device, words: Array, groups: np.ndarray) -> np.ndarray:
     counts = device.get(out).transpose(1, 0, 2)
     counts[..., 2] = groups.sum(axis=1)[:, None] - counts[..., 0] - counts[..., 1] - counts[..., 3]
     return counts
+
+
+@team_kernel(lanes=256)
+def _count_missing(
+    part: int, team: int, lane: int, lanes: int, shared: Array, words: Array, out: Array
+) -> None:
+    for variant in range(part * MOST_IN_A_BYTE, min((part + 1) * MOST_IN_A_BYTE, len(words))):
+        row = words[variant]
+        for place in range(4):
+            own = out[part, place]
+            for w in share(lane, lanes, len(row)):
+                missing = np.uint32(row[w] & ~(row[w] >> 1))
+                own[w] += np.uint32((missing >> 2 * place) & 0x01010101)
+
+
+def count_missing(device: Device, words: Array, people: int) -> np.ndarray:
+    """The calls that each person lacks. A word counts for four people at once, a byte for each."""
+    out = device.xp.zeros((-(-len(words) // MOST_IN_A_BYTE), 4, words.shape[1]), np.uint32)
+    device.launch(_count_missing, len(out), words, out)
+    return device.get(out).view(np.uint8).sum(axis=0, dtype=np.int32).T.ravel()[:people]
 
 
 @team_kernel(lanes=256)
