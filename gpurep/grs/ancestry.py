@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from gpurep.backend import Backend, resolve, with_limits
 from gpurep.errors import InputError
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 MOST_PEOPLE = 50_000  # whose relationships take 10 GB
 MOST_GROUPS = 50
 DENSE_PEOPLE = 1500
+ONE_THREAD_PEOPLE = 4096  # in products this short, BLAS's threads mostly wait for one another
 CORE_SECONDS_A_PAIR_AND_VARIANT = 1e-11
 
 
@@ -143,7 +145,8 @@ def principal_components(
 
         operator = LinearOperator(matrix.shape, times, dtype=float)
         start = np.random.default_rng(0).normal(size=people)
-        values, vectors = eigsh(operator, count, which="LA", v0=start, tol=1e-6)
+        with threadpool_limits(1 if people <= ONE_THREAD_PEOPLE else None):
+            values, vectors = eigsh(operator, count, which="LA", v0=start, tol=1e-6)
     signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)])
     return values[::-1], (vectors * signs)[:, ::-1]
 
