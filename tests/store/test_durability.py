@@ -78,7 +78,8 @@ def test_a_mishap_leaves_the_old_store_whole(store, tmp_path, mishap):
     sheet = write(tmp_path / "new.csv", NEW)
     script = (
         "import os, resource; from gpurep.cli import main; "
-        "from gpurep.io import cells, parallel; from gpurep.store.writer import StoreWriter; "
+        "from gpurep.io import parallel; from gpurep.io.repertoires import cells; "
+        "from gpurep.store.writer import StoreWriter; "
         f"cells.BLOCK_BYTES = 5000; parallel.WAITING_BYTES = 99; {MISHAPS[mishap]}; main()"
     )
     command = [sys.executable, "-B", "-c", script, "import", sheet, "--append", "-o", store.path]
