@@ -1,6 +1,7 @@
 """The cores and memory of this machine, or of the container or batch job that holds the process."""
 
 import ctypes
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ def resident_memory() -> int:
 
 def release_unused() -> None:
     """Have the allocators give back what they keep of freed arrays."""
+    gc.collect(1)  # the command line seldom collects by itself
     if arrow := sys.modules.get("pyarrow"):
         arrow.default_memory_pool().release_unused()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc's

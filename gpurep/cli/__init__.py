@@ -57,7 +57,7 @@ def _before_any_command(
 def main() -> None:
     """Run the command line; what the user can put right is a message, not a traceback."""
     # Importing makes many objects and no garbage, and what is left at the end need not be swept.
-    gc.set_threshold(50_000)
+    gc.set_threshold(1_000_000)
     try:
         app()
     except (InputError, OSError) as error:
