@@ -89,6 +89,8 @@ def limits(
 
             if workers is not None:  # this process takes an equal share
                 budget = (budget or outer.memory) // (workers + 1)
+                # It works while they rest, so it may use all their threads.
+                changes["threads"] = outer.threads and outer.threads * workers
             cluster = Cluster(scheduler, workers, outer.threads, budget, outer.gpu_memory)
             changes["cluster"] = outer.cleanup.enter_context(cluster)
             if scheduler is not None and (smallest := cluster.least_memory()):
