@@ -94,9 +94,7 @@ def limits(
             cluster = Cluster(scheduler, workers, outer.threads, budget, outer.gpu_memory)
             changes["cluster"] = outer.cleanup.enter_context(cluster)
             if scheduler is not None and (smallest := cluster.least_memory()):
-                budget = min(
-                    budget or outer.memory, smallest
-                )  # work is cut to size in this process
+                budget = min(budget or outer.memory, smallest)  # pieces are cut to size here
         if budget is not None:
             # What the calling program holds already is its own affair.
             changes["memory"] = budget + max(0, host.resident_memory() - LIBRARY_BYTES)
