@@ -26,6 +26,7 @@ def _calls(device: Device) -> tuple[np.ndarray, ...]:
     return (
         counts,
         hardy_weinberg(device, counts),
+        packing.count_missing(device, words, PEOPLE),
         packing.sum_variants(device, words, TABLES, PEOPLE),
         device.get(packing.select_people(device, words, np.arange(3, PEOPLE))),
         thin(device, words, EVERYONE[0], np.zeros(4, int), np.full(4, 0.3), 0.02),
