@@ -23,7 +23,7 @@ LIMITS = list(inspect.signature(limits._limits).parameters)
 OPTION_GROUPS = {
     "Limits": LIMITS,
     "Filters": list(inspect.signature(filters.parse_filters).parameters),
-    "People": list(grs.SELECTION),
+    "People": list(inspect.signature(grs.selection).parameters),
 }
 COMMON_OPTIONS = ("backend", "seed", "force")
 MODULES = ("gpurep", "gpurep.grs", "gpurep.features", "gpurep.learn")

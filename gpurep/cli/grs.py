@@ -1,7 +1,6 @@
 """Commands for genomic risk scores."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -34,15 +33,22 @@ Ambiguous = Annotated[str, Option(metavar="auto|keep|drop", help="For A/T and C/
 Thin = Annotated[
     float, Option(metavar="R2", help="The highest r2 left by LD thinning; 1 skips it.")
 ]
-SELECTION = {
-    "phenotypes": Phenotypes,
-    "case": Case,
-    "keep": Annotated[Path | None, Option(metavar="FILE", help="Only the people in this list.")],
-    "remove": Annotated[Path | None, Option(metavar="FILE", help="Not the people in this list.")],
-    "hla": Types,
-    "subgroup": Subgroup,
-    "markers": Annotated[Path | None, Option(metavar="PREFIX", help="SNP2HLA's markers, to join.")],
-}
+Keep = Annotated[Path | None, Option(metavar="FILE", help="Only the people in this list.")]
+Remove = Annotated[Path | None, Option(metavar="FILE", help="Not the people in this list.")]
+Markers = Annotated[Path | None, Option(metavar="PREFIX", help="SNP2HLA's markers, to join.")]
+
+
+def selection(
+    *,
+    phenotypes: Phenotypes = None,
+    case: Case = None,
+    keep: Keep = None,
+    remove: Remove = None,
+    hla: Types = None,
+    subgroup: Subgroup = None,
+    markers: Markers = None,
+) -> None:
+    """Declares the options of `grs.load`."""
 
 
 def with_selection(command: Callable[..., None]) -> Callable[..., None]:
@@ -50,16 +56,10 @@ def with_selection(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(genotypes: str, **given: Any) -> None:
-        command(grs.load(genotypes, **{name: given.pop(name) for name in SELECTION}), **given)
+        chosen = options.take_options(selection, given)
+        command(grs.load(genotypes, **chosen), **given)
 
-    own = inspect.signature(command)
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        for name, kind in SELECTION.items()
-    ]
-    run.__signature__ = own.replace(parameters=[*own.parameters.values(), *added])  # type: ignore[attr-defined]
-    run.__annotations__ = command.__annotations__ | SELECTION
-    return run
+    return options.add_options(run, selection)
 
 
 @commands.command()

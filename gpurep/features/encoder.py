@@ -10,9 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from gpurep.backend import Backend, resolve
-from gpurep.errors import InputError
 from gpurep.features.lots import Lot, Step
-from gpurep.features.repertoires import Repertoires
+from gpurep.features.repertoires import Repertoires, check_repertoires
 from gpurep_kernels.device import Device
 
 CORE_SECONDS_A_ROW = 1e-6
@@ -53,8 +52,7 @@ class Encoder:
         return encode([self], X, self._device(X), fit=True)[0][0]
 
     def _device(self, X: Repertoires) -> Device:
-        if not isinstance(X, Repertoires):
-            raise InputError(f"X is a {type(X).__name__}; give Repertoires.load(store).")
+        check_repertoires(X)
         return resolve(self.backend, core_seconds=CORE_SECONDS_A_ROW * X.chain(self.chain).rows)
 
     @classmethod

@@ -207,3 +207,8 @@ def _in_order(lot: Lot, order: np.ndarray) -> Lot:
 def _reads_by_locus(lot: Lot) -> pd.DataFrame:
     loci, names = codes(lot.reads["locus"])
     return pd.DataFrame(lot.sums_by(loci, len(names), lot.counts), columns=names)
+
+
+def check_repertoires(X: object) -> None:
+    if not isinstance(X, Repertoires):
+        raise InputError(f"X is a {type(X).__name__}; give Repertoires.load(store).")

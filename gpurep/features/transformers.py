@@ -17,7 +17,7 @@ from gpurep.features import annotations, clusters, kmers, placed
 from gpurep.features.depth import Depth
 from gpurep.features.encoder import Encoder, encode
 from gpurep.features.lots import CHAINS
-from gpurep.features.repertoires import Repertoires
+from gpurep.features.repertoires import Repertoires, check_repertoires
 from gpurep.io.names import listed
 
 
@@ -84,8 +84,7 @@ class EqualDepth(TransformerMixin, BaseEstimator):
         self.depth, self.draw, self.seed, self.backend = depth, draw, seed, backend
 
     def fit(self, X: Repertoires, y: Any = None) -> Self:
-        if not isinstance(X, Repertoires):
-            raise InputError(f"X is a {type(X).__name__}; give Repertoires.load(store).")
+        check_repertoires(X)
         if isinstance(self.depth, dict):
             if unknown := self.depth.keys() - set(CHAINS):
                 raise InputError(f"depth names {listed(unknown)}; its keys are heavy and light.")

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from gpurep.backend import Backend, resolve
 from gpurep.errors import InputError
 from gpurep.features import Repertoires
+from gpurep.features.repertoires import check_repertoires
 from gpurep.io.names import listed
 from gpurep.learn.elimination import EliminationLearner, Selection
 from gpurep.learn.preparation import prepare
@@ -75,8 +76,7 @@ class RepertoireClassifier(_Binary):
         self.solver, self.seed, self.backend = solver, seed, backend
 
     def fit(self, X: Repertoires, y: Any) -> Self:
-        if not isinstance(X, Repertoires):
-            raise InputError(f"X is a {type(X).__name__}; give Repertoires.load(store).")
+        check_repertoires(X)
         check_consistent_length(X, y)
         preset = preset_name(self.preset)
         selection = selection_of(preset, self.keep, self.seed)

@@ -1,7 +1,5 @@
 """The `simulate` command: writes a cohort's tables, sample sheet and truth."""
 
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from gpurep.backend import available_threads, spread, threads_that_fit, with_limits, worker_count
+from gpurep.backend.threads import side_by_side
 from gpurep.io.output import AnyPath, output_folder, write_json, write_provenance, write_table
 from gpurep.progress import stage
 from gpurep.simulate.cohort import Cohort, Sample
@@ -57,14 +56,11 @@ def simulate(output: AnyPath, *, force: bool = False, **settings: Any) -> Simula
 
 
 def _write_tables(cohort: Cohort, folder: Path, samples: list[Sample]) -> int:
-    context = copy_context()  # threads do not inherit the limits
-
     def write(sample: Sample) -> int:
-        context.copy().run(write_table, cohort.tables(sample), folder / _file(sample))
+        write_table(cohort.tables(sample), folder / _file(sample))
         return sample.rows
 
-    with ThreadPoolExecutor(threads_that_fit(BYTES_A_THREAD)) as pool:
-        return sum(pool.map(write, samples))
+    return sum(side_by_side(write, samples, threads_that_fit(BYTES_A_THREAD)))
 
 
 def _file(sample: Sample) -> str:

@@ -33,6 +33,11 @@ class Packed(NamedTuple):
     hashes: Array  # uint64: HASH_BITS bits, of the whole sequence and nothing else
 
 
+def every_nth_place(first: int, step: int) -> int:
+    """A mask of a word's residues. It tells more than a run would, as junctions end alike."""
+    return sum(1 << bit for bit in range(first, WORD_RESIDUES, step))
+
+
 @register_jitable
 def differences(a: tuple, b: tuple) -> np.uint32:
     """A bit for each residue that differs between two words, each given as its five planes."""

@@ -11,22 +11,16 @@ import numpy as np
 from numba.extending import register_jitable
 
 from gpurep_kernels.device import Device
-from gpurep_kernels.hamming import WORD_RESIDUES, mismatches, word_of
+from gpurep_kernels.hamming import WORD_RESIDUES, every_nth_place, mismatches, word_of
 from gpurep_kernels.kernel import Array, kernel
 from gpurep_kernels.primitives import as_int, mix
 
 PLACE_BITS = 24  # a group has fewer centres than that
 CROWD = 128  # centres that take as long to compare as one bucket takes to find
 LEAST_BLOCK = 3  # residues
-# By count of blocks. Each takes every so many positions, since junctions begin and end alike.
+# By count of blocks, and then by block.
 BLOCK_MASKS = np.array(
-    [
-        [
-            sum(1 << bit for bit in range(block, WORD_RESIDUES, max(blocks, 1)))
-            for block in range(16)
-        ]
-        for blocks in range(16)
-    ],
+    [[every_nth_place(block, max(blocks, 1)) for block in range(16)] for blocks in range(16)],
     np.uint64,
 )
 

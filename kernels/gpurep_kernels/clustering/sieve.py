@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpurep_kernels.device import Device
-from gpurep_kernels.hamming import PLANES, WORD_RESIDUES
+from gpurep_kernels.hamming import PLANES, every_nth_place
 from gpurep_kernels.kernel import Array, kernel
 from gpurep_kernels.primitives import mix
 
@@ -67,9 +67,8 @@ def sorted_bands(
 
 
 def masks_for(radius: int, extra: int) -> np.ndarray:
-    """Parts are interleaved, since a junction's ends say little."""
     count = radius + extra
-    parts = [sum(1 << bit for bit in range(part, WORD_RESIDUES, count)) for part in range(count)]
+    parts = [every_nth_place(part, count) for part in range(count)]
     return np.array([sum(chosen) for chosen in combinations(parts, extra)], np.uint32)
 
 
